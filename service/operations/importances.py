@@ -138,8 +138,8 @@ def _out_of_fold(
         )
     scored = sample.y[np.concatenate([split.test for split in found.splits])]
     tally = Tally(request.method, Loss.of(metric, scored), blocks, study.rng())
-    for done, split in enumerate(found.splits):
-        tally.add_fold(validation.trial(training.learner, sample, split))
+    added = map(tally.add_fold, validation.trials(training.learner, sample, found.splits))
+    for done, _ in enumerate(added):
         study.workspace.progress(done + 1, len(found.splits), "scoring folds")
     return tally.of_folds(splits.overlap(found.splits), study.level)
 

@@ -71,8 +71,8 @@ def _refit(learner: Learner, sample: Sample, seed: int, scales: bool) -> tuple[H
     """Ten folds; and, if asked, the scale of each held-out row's predictive distribution."""
     folds = inner_splits(sample, Plan(folds=10), seed)
     means, widths = [], [np.empty((0, sample.y.shape[1]))]
-    for fold in folds:
-        fit = learner.fit(sample.take(fold.train))
+    fits = learner.fit_all(sample.take(fold.train) for fold in folds)
+    for fold, (_, fit) in zip(folds, fits, strict=True):
         z = fit.model.scaler(sample.take(fold.test))
         means.append(fit.model.scores(z))
         if scales:

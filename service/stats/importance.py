@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from service.stats.arrays import Floats, Progress, chunks, some_of
+from service.stats.arrays import Floats, Ints, Progress, chunks, some_of
 from service.stats.estimate import Estimate, over_means, over_units
 from service.stats.learner import Fit, Learner
 from service.stats.losses import Loss
@@ -87,9 +87,12 @@ class Tally:
         return changes
 
     def _chunks(self, trial: Trial) -> list[slice]:
-        refits = trial.fit.model.weights is None
         cells = trial.test.y.size * int(self.blocks.sizes.mean())
-        return list(chunks(len(self.blocks), cells, 1 if refits else 1 << 16))
+        if trial.fit.model.weights is None:  # a block is slow, and progress is told for each part
+            cells = max(cells, 1 << 13)
+        elif self.method == "drop_column" and trial.fit.ridge is None:
+            cells = max(cells, 1 << 9)
+        return list(chunks(len(self.blocks), cells, 1 << 16))
 
     def _shares(self) -> Floats:
         return np.array(self.sizes, float)
@@ -158,11 +161,13 @@ class _Changes:
             if model.processes
             else trial.learner.frozen(model)
         )
-        for block in range(len(blocks)):
-            if model.weights is None or model.weights[blocks[block]].any():
-                found[block] = self._refit(
-                    again, np.delete(np.arange(trial.z.shape[1]), blocks[block])
-                )
+        every = np.arange(trial.z.shape[1])
+        others = {
+            block: np.delete(every, blocks[block])
+            for block in range(len(blocks))
+            if model.weights is None or model.weights[blocks[block]].any()
+        }
+        self._refit(again, others, found)
         return found
 
     @cached_property
@@ -186,13 +191,15 @@ class _Changes:
             slopes, intercepts = lines
             scores = trial.z[:, columns].T[:, :, None] * slopes[:, None] + intercepts[:, None]
             found[single] = trial.fit.model.respond(scores)
-        for block in np.flatnonzero(~single | (lines is None)).tolist():
-            found[block] = self._refit(simple if single[block] else trial.learner, blocks[block])
+        for learner, which in ((simple, single & (lines is None)), (trial.learner, ~single)):
+            self._refit(learner, {k: blocks[k] for k in np.flatnonzero(which).tolist()}, found)
         return found
 
-    def _refit(self, learner: Learner, columns: np.ndarray) -> Floats:
+    def _refit(self, learner: Learner, columns: dict[int, Ints], found: Floats) -> None:
+        """Writes, at each of those places, the predictions of a fit on its columns alone."""
         trial = self.trial
-        if not trial.fit.model.scaler.sd[columns].any():
-            return np.broadcast_to(trial.baseline, trial.test.y.shape)
-        model = learner.fit(learner.restrict(trial.training, columns)).model
-        return model.predict(learner.restrict(trial.test, columns))
+        found[list(columns)] = trial.baseline
+        columns = {k: own for k, own in columns.items() if trial.fit.model.scaler.sd[own].any()}
+        fits = learner.fit_all(learner.restrict(trial.training, own) for own in columns.values())
+        for (place, own), (_, fit) in zip(columns.items(), fits, strict=True):
+            found[place] = fit.model.predict(learner.restrict(trial.test, own))

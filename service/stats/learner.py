@@ -1,7 +1,7 @@
 """The small interface that a model kind offers to resampling."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -78,6 +78,10 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, sample: Sample) -> Fit: ...
+
+    def fit_all(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Fit]]:
+        """Each sample with its `fit`, in order. A kind may read ahead, and solve many at once."""
+        return map(lambda sample: (sample, self.fit(sample)), samples)  # noqa: C417  (it keeps none)
 
     @abstractmethod
     def seconds(self, n: int, p: int, outputs: int) -> float:

@@ -3,6 +3,7 @@
 Each function gives them stacked in that order, as (..., 3, p, outputs).
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -24,18 +25,28 @@ def describe(fit: Fit, sample: Sample) -> Floats:
     return np.array([weights, pattern, target_correlations(z, sample.y)])
 
 
-def on_draw(learner: Learner, sample: Sample, counts: Ints) -> Floats:
-    """On a bootstrap draw, given how often each unit was drawn."""
+def described(learner: Learner, samples: Iterable[Sample]) -> Iterator[Floats]:
+    return map(lambda fitted: describe(fitted[1], fitted[0]), learner.fit_all(samples))  # noqa: C417
+
+
+def on_draws(learner: Learner, sample: Sample, draws: Iterable[Ints]) -> Iterator[Floats]:
+    """On bootstrap draws, given how often each unit was drawn in each."""
+    if not learner.counts_rows:
+        yield from described(learner, (_drawn(sample, counts, apart=False) for counts in draws))
+        return
+    for counts in draws:
+        # It learns the noise from distinct units; then each draw counts as a unit of its own.
+        model = learner.fit(sample.take(np.flatnonzero(counts[sample.units]))).model
+        yield from described(learner.frozen(model), [_drawn(sample, counts, apart=True)])
+
+
+def _drawn(sample: Sample, counts: Ints, apart: bool) -> Sample:
     rows = np.repeat(np.arange(len(sample)), counts[sample.units])
     units = sample.units[rows]
-    if learner.counts_rows:
-        # It learns the noise from distinct units; then each draw counts as a unit of its own.
-        distinct = sample.take(np.unique(rows))
-        learner = learner.frozen(learner.fit(distinct).model)
+    if apart:
         copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
         units = (np.cumsum(counts) - counts)[units] + copy
-    drawn = replace(sample.take(rows), groups=as_groups(units))
-    return describe(learner.fit(drawn), drawn)
+    return replace(sample.take(rows), groups=as_groups(units))
 
 
 class Halves:
@@ -51,12 +62,13 @@ class Halves:
         """(splits, 2, 3, p, outputs), from (splits, n) halves and (splits, n, outputs) targets."""
         if self.penalty is not None:
             return self._ridge(first, y, self.penalty)
-        found = []
-        for inside, target in zip(first, y, strict=True):
-            whole = self.sample.with_y(target)
-            parts = (whole.take(np.flatnonzero(rows)) for rows in (inside, ~inside))
-            found.append([describe(self.learner.fit(part), part) for part in parts])
-        return np.array(found)
+        parts = (
+            self.sample.with_y(target).take(np.flatnonzero(rows))
+            for inside, target in zip(first, y, strict=True)
+            for rows in (inside, ~inside)
+        )
+        found = np.array(list(described(self.learner, parts)))
+        return found.reshape(len(first), 2, *found.shape[1:])
 
     def _ridge(self, first: Bools, y: Floats, penalty: float) -> Floats:
         """One half's cross-products are the total less the other's.

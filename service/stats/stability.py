@@ -11,7 +11,7 @@ from scipy import special
 
 from service.stats.arrays import Bools, Floats, Progress, chunks, correlation, ratio
 from service.stats.learner import Learner
-from service.stats.refits import CORRELATIONS, PATTERNS, WEIGHTS, Halves, on_draw
+from service.stats.refits import CORRELATIONS, PATTERNS, WEIGHTS, Halves, on_draws
 from service.stats.sample import Sample
 from service.stats.splits import bootstrap_counts, shuffles
 
@@ -64,7 +64,7 @@ def split_half(
     sample = fits.sample
     controls = SHUFFLED_SPLITS if len(first) == 1 else min(len(first), SHUFFLED_SPLITS)
     cells = max(full.size * 2, sample.y.size * 2)
-    budget = 1 << 20 if fits.penalty is not None else 5 * min(cells, 1 << 18)
+    budget = 1 << 20 if fits.penalty is not None else min(50 * cells, 1 << 20)
     outputs, together = sample.y.shape[1], fits.learner.shares_work
     tally, measured, shuffled = _Tally(full), list[Floats](), list[Floats]()
     for start, stop in ((0, min(controls, len(first))), (controls, len(first))):
@@ -102,9 +102,9 @@ def bootstrap(
     fit, and its SD is sqrt(0.632 * 0.368) = 0.482 of the true error; with no shrinkage both are 1.
     """
     tally = _Tally(full)
-    for done in range(repeats):
-        drawn = on_draw(learner, sample, bootstrap_counts(sample, rng))[None]
-        tally.add(drawn, drawn - full)
+    draws = (bootstrap_counts(sample, rng) for _ in range(repeats))
+    for done, drawn in enumerate(on_draws(learner, sample, draws)):
+        tally.add(drawn[None], drawn[None] - full)
         progress(done + 1, repeats)
     variance = np.maximum(tally.mean_square() - (tally.mean() - full) ** 2, 0)
     units = sample.unit_count

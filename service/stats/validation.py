@@ -1,6 +1,6 @@
 """Out-of-fold predictions, with everything learned inside the fold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from service.stats.arrays import Floats, Ints, Progress, chunks
 from service.stats.calibration import with_intervals
 from service.stats.estimate import Estimate, over_units
 from service.stats.importance import Trial
-from service.stats.learner import HeldOut, Learner
+from service.stats.learner import Fit, HeldOut, Learner
 from service.stats.metrics import terms
 from service.stats.predictive import Predictive, covered
 from service.stats.sample import Sample
@@ -60,10 +60,12 @@ class Validation:
         return np.concatenate(list(map(np.broadcast_to, found, shapes)))
 
 
-def trial(learner: Learner, sample: Sample, split: Split) -> Trial:
-    train = sample.take(split.train)
-    fit, test = learner.fit(train), sample.take(split.test)
-    return Trial(fit, test, fit.model.scaler(test), lambda: train, learner, train.y.mean(0))
+def trials(learner: Learner, sample: Sample, folds: list[Split]) -> Iterator[Trial]:
+    def trial(split: Split, fitted: tuple[Sample, Fit]) -> Trial:
+        (train, fit), test = fitted, sample.take(split.test)
+        return Trial(fit, test, fit.model.scaler(test), lambda: train, learner, train.y.mean(0))
+
+    return map(trial, folds, learner.fit_all(sample.take(split.train) for split in folds))
 
 
 def validate(
@@ -76,8 +78,7 @@ def validate(
 ) -> Validation:
     """`also` sees each fold's fit, so that other analyses need not repeat it."""
     predicted, distributions, faults = [], [], set[str]()
-    for done, split in enumerate(folds):
-        found = trial(learner, sample, split)
+    for found in trials(learner, sample, folds):
         predicted.append(found.predicted)
         faults.update(found.fit.model.faults)
         if not sample.classes:
@@ -88,7 +89,7 @@ def validate(
         for use in also:
             use(found)
         del found  # two copies of the table, which the next fold has no need of
-        progress(done + 1, len(folds))
+        progress(len(predicted), len(folds))
     held = _pooled(sample, folds, np.concatenate(predicted))
     return Validation(sample, folds, held, distributions, frozenset(faults))
 
@@ -143,7 +144,7 @@ def p_values(
         if not folds:  # no model can be fitted to this shuffle, which is counted against us
             count += 1
             continue
-        predicted = np.concatenate([trial(learner, shuffled, split).predicted for split in folds])
+        predicted = np.concatenate([each.predicted for each in trials(learner, shuffled, folds)])
         null = _pooled(shuffled, folds, predicted).skill(shuffled).mean(0)
         count += (~(null.reshape(-1, outputs) < observed - 1e-12)).sum(0)
         progress(part.stop, permutations)

@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 
 from service.errors import Invalid
+from service.stats import threads
 from service.stats.gp import (
     exact,
     held_out,
@@ -16,7 +17,6 @@ from service.stats.gp import (
     monomials,
     quadratic,
     replacing,
-    threads,
     triangular,
 )
 from service.stats.gp.arrays import SOLVE_CELLS, Array, Indices, blocks, row_squares

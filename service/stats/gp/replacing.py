@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from service.stats.gp import threads
+from service.stats import threads
 from service.stats.gp.arrays import Array, Indices, blocks
 from service.stats.gp.covariance import values
 from service.stats.gp.kernel import Kernel

@@ -8,7 +8,7 @@ from scipy.linalg import blas, lapack
 
 from service.stats.gp.arrays import Array, row_squares
 from service.stats.gp.evidence import Singular
-from service.stats.gp.threads import shared_if_large
+from service.stats.threads import shared_if_large
 
 
 def factorise(matrix: Array) -> Array:
