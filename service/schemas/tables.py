@@ -3,11 +3,31 @@
 import codecs
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from service.schemas.base import Flag, Integer, Names, Number, Request, Result
 
-TableSource = str | list[dict[str, Any]] | dict[str, list[Any]]
+
+def is_rows(value: Any) -> bool:
+    return isinstance(value, list) and {dict}.issuperset(map(type, value))
+
+
+def is_columns(value: Any) -> bool:
+    return isinstance(value, dict) and {list}.issuperset(map(type, value.values()))
+
+
+def _as_given(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """The union would copy every cell, so it only words what is wrong with another shape."""
+    return value if is_rows(value) or is_columns(value) else validate(value)
+
+
+TableSource = Annotated[str | list[dict[str, Any]] | dict[str, list[Any]], WrapValidator(_as_given)]
 """A dataset ID, a list of row objects or an object of columns."""
 
 ColumnType = Literal["number", "category", "id", "date", "text"]

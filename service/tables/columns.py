@@ -10,7 +10,7 @@ from service.schemas.base import Notice
 from service.schemas.tables import ColumnType, ReadAs
 from service.tables.dates import are_dates
 from service.tables.labels import merge_case, na_is_missing
-from service.tables.names import are_tidy, hint, tidy
+from service.tables.names import are_tidy, hint, hinted, tidy
 from service.tables.numbers import ALWAYS_MISSING, NOT_A_NUMBER, nearly_number, parse, without_unit
 from service.tables.table import Floats, Table, Text
 from service.tables.wording import listed, quoted
@@ -49,17 +49,18 @@ def settle(draft: Draft) -> Table:
     first_word = {}
     for column in draft.texts:
         _read_numbers(draft, column)
-    for column, name in enumerate(draft.names):
+    for column in sorted({*draft.texts, *hinted(draft.names)}):
         if column in draft.texts:
             types[column], row = _text_type(draft, column)
             if row is not None:
                 first_word[column] = row
-        elif hint(name):
-            types[column] = _number_type(name, column, draft.numbers[:, column], None)
+        else:
+            values = draft.numbers[:, column]
+            types[column] = _number_type(draft.names[column], column, values, None)
     if draft.names[:2] == ["column_1", "X"] and 1 not in first_word:
         # R reads its own row names back as a column X.
         types[1] = _number_type("row", 1, draft.numbers[:, 1], None)
-    draft.numbers.flags.writeable = False
+    draft.numbers.setflags(write=False)
     return Table(
         draft.names,
         types,

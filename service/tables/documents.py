@@ -5,12 +5,12 @@ import re
 from typing import Any
 
 from service.errors import Invalid, TooLarge
-from service.schemas.tables import ReadAs, ReadOptions
+from service.schemas.tables import ReadOptions
 from service.settings import Limits
 from service.tables.columns import Draft
 from service.tables.names import column_names
 from service.tables.size import check_size
-from service.tables.values import cell_text, from_columns, from_json
+from service.tables.values import cell_text, from_json, from_lists
 
 _SPACE = re.compile(r"\s*")
 _FENCE = re.compile(r"^```.*", re.MULTILINE)
@@ -95,5 +95,4 @@ def _from_rows(
         if len(row) != len(header):
             detail = f"Row {number} has {len(row)} values, but there are {len(header)} columns."
             raise Invalid("ragged_row", f"{detail} Write null for a missing value.")
-    names = list(map(cell_text, header))
-    return from_columns(names, list(zip(*rows, strict=True)), ReadAs(format="json"), options)
+    return from_lists(list(map(cell_text, header)), rows, "C", options)

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Literal
 
 from service.errors import Invalid
@@ -44,6 +45,11 @@ def hint(name: str) -> Hint | None:
         return "unnamed"  # As readr calls a column without a name.
     match = _HINT.fullmatch(" ".join(_WORD.findall(_CAMEL.sub(" ", name).lower())))
     return next((each for each in _HINTS if match[each]), None) if match else None
+
+
+def hinted(names: list[str]) -> Iterator[int]:
+    """The places of the few names that say anything."""
+    return compress(range(len(names)), map(hint, names))
 
 
 def tidy(text: str) -> str:

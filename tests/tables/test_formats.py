@@ -217,3 +217,13 @@ def test_a_stored_table_comes_back_whole(read, cells, tmp_path):
     assert (loaded.digest, loaded.read_as, loaded.settled) == (table.digest, table.read_as, {2})
     assert audit(loaded) == audit(table)
     assert "line 4" in audit(loaded)[1].message
+
+
+def test_row_objects_may_order_and_omit_their_keys(read, cells):
+    rng = np.random.default_rng(0)
+    full = FRAME.astype(object).where(FRAME.notna(), None).to_dict("records")
+    rows = full[:1] + [
+        {name: row[name] for name in rng.permutation(list(row)).tolist() if row[name] is not None}
+        for row in full[1:]
+    ]
+    assert cells(read(json.dumps(rows))) == EXPECTED
