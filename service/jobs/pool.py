@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -23,6 +24,8 @@ Watch = Callable[[Progress | None], None]
 
 _TICK_SECONDS = 0.1
 _TRIES = 3
+_MALLOC = f"hugetlb=1 mmap_threshold={32 << 20} trim_threshold={64 << 20}"
+"""So that a child seldom faults: huge pages for large blocks, and small ones are used again."""
 _context = multiprocessing.get_context("forkserver")
 
 
@@ -59,6 +62,8 @@ class Pool:
     """Its callers limit how many tasks run at once."""
 
     def __init__(self, settings: Settings, catalogue: str, scratch: Path) -> None:
+        tunables = ":".join(f"glibc.malloc.{each}" for each in _MALLOC.split())
+        os.environ.setdefault("GLIBC_TUNABLES", tunables)  # read when the fork server starts
         _context.set_forkserver_preload([child.__name__, catalogue])
         self.warmed = threading.Event()
         self._settings = settings
