@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from asyncio import to_thread
+from asyncio import Future, get_running_loop, to_thread
 from collections.abc import AsyncIterator, Callable
 from contextlib import closing
 from typing import Any
@@ -58,7 +58,7 @@ class Body:
         if self._path == TAKES_BARE_FILE and await self._is_bare_file(media, is_json):
             self.uploads["data"] = Upload(self._scratch.file(), None)
             with self.uploads["data"].path.open("wb") as file:
-                await self._pour(file.write, "max_file_bytes")
+                await self._pour(file.writelines, "max_file_bytes")
             return to_json(to_fields(query, self._shape))
         if not is_json and media != _URLENCODED and self._path != TAKES_JSON_FILE:
             raise _wrong_type(media)
@@ -101,14 +101,26 @@ class Body:
                 raise too_large("The body", self._limits, setting)
             yield chunk
 
-    async def _pour(self, write: Callable[[bytes], Any], setting: str, forms: bool = False) -> None:
-        batch = bytearray()
-        async for chunk in self._chunks(setting, forms):
-            batch += chunk
-            if len(batch) >= _BATCH_BYTES:
-                await to_thread(write, bytes(batch))
-                batch.clear()
-        await to_thread(write, bytes(batch))
+    async def _pour(
+        self, write: Callable[[list[bytes]], None], setting: str, forms: bool = False
+    ) -> None:
+        """A thread writes each batch of chunks while the next arrives."""
+        writing: Future[None] | None = None
+        batch: list[bytes] = []
+        size = 0
+        try:
+            async for chunk in self._chunks(setting, forms):
+                batch.append(chunk)
+                size += len(chunk)
+                if size >= _BATCH_BYTES:
+                    if writing:
+                        await writing
+                    writing = get_running_loop().run_in_executor(None, write, batch)
+                    batch, size = [], 0
+        finally:
+            if writing:
+                await writing
+        await to_thread(write, batch)
 
     def _from_form(
         self,

@@ -57,9 +57,10 @@ class Multipart:
             },
         )
 
-    def write(self, data: bytes) -> None:
+    def write(self, chunks: list[bytes]) -> None:
         try:
-            self._parser.write(data)
+            for chunk in chunks:
+                self._parser.write(chunk)
         except FormParserError:
             raise _malformed("it does not follow the boundary in its Content-Type") from None
 

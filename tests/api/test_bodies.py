@@ -148,3 +148,13 @@ def test_a_pickle_is_not_imported(client):
     ]:
         response = client.post("/v1/models/import", **sending)
         assert "pickle" in refused(response, 415, "unsupported_media_type")
+
+
+def test_a_body_of_many_batches_is_stored_in_order(start_server):
+    content = ("x,y\n" + "".join(f"{row},0.5\n" for row in range(600_000))).encode()
+    client = start_server(workers=1).client
+    for sending in ({"content": content}, {"files": {"data": content}}):
+        path = f"/v1/datasets/{client.post('/v1/datasets', **sending).json()['id']}"
+        for offset in range(0, 600_000, 59_999):
+            page = client.get(f"{path}/rows?offset={offset}&limit=1").json()
+            assert (page["n_rows"], page["items"]) == (600_000, [{"x": offset, "y": 0.5}])
