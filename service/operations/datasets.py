@@ -1,6 +1,7 @@
 """Storing a table, joining tables, and showing how one was read."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from service.errors import Invalid
@@ -8,6 +9,7 @@ from service.operations.operation import Operation
 from service.operations.workspace import Workspace
 from service.schemas.datasets import DatasetInfo, DatasetRequest, DatasetRows, JoinRequest
 from service.schemas.tables import ReadOptions
+from service.storage.records import DatasetRecord
 from service.tables import ids
 from service.tables.audit import audit
 from service.tables.coding import category
@@ -50,9 +52,7 @@ def join_datasets(request: JoinRequest, workspace: Workspace) -> DatasetInfo:
 
 def get_dataset(dataset_id: str, workspace: Workspace) -> DatasetInfo:
     record, table = workspace.dataset(dataset_id)
-    return DatasetInfo(
-        id=record.id, name=record.name, created_at=record.created_at, **_facts(table)
-    )
+    return _info(record, table, _facts(table))
 
 
 def preview_dataset(dataset_id: str, offset: int, limit: int, workspace: Workspace) -> DatasetRows:
@@ -86,9 +86,16 @@ def _table(table: Table | None, field: str) -> Table:
 
 
 def _save(table: Table, name: str | None, workspace: Workspace) -> DatasetInfo:
-    facts = _facts(table)
-    record = workspace.save_dataset(table, name)
-    return DatasetInfo(id=record.id, name=record.name, created_at=record.created_at, **facts)
+    with ThreadPoolExecutor(1) as other:
+        other.submit(getattr, table, "digest")  # hashed while the columns are audited
+        facts = _facts(table)
+    return _info(workspace.save_dataset(table, name), table, facts)
+
+
+def _info(record: DatasetRecord, table: Table, facts: dict[str, Any]) -> DatasetInfo:
+    return DatasetInfo(
+        id=record.id, name=record.name, created_at=record.created_at, digest=table.digest, **facts
+    )
 
 
 def _finite(value: float) -> float | None:
@@ -110,7 +117,6 @@ def _facts(table: Table) -> dict[str, Any]:
         columns.append(entry)
     id_column = ids.recognise(table)
     return {
-        "digest": table.digest,
         "n_rows": table.n_rows,
         "n_columns": len(table.names),
         "id_column": None if id_column is None else table.names[id_column],

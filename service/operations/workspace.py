@@ -8,6 +8,7 @@ from service.errors import Invalid, NotFound
 from service.schemas.tables import ReadOptions, TableSource
 from service.settings import Limits
 from service.storage import model_file
+from service.storage.blobs import write
 from service.storage.records import Blob, DatasetRecord, ModelRecord, now
 from service.storage.scratch import Scratch
 from service.storage.store import Staged, Store
@@ -161,8 +162,7 @@ class Workspace:
 
     def _stage_table(self, table: Table) -> Blob:
         path = self._scratch.file()
-        stored.dump(table, path)
-        return self.staged.blob(path, "tables")
+        return self.staged.blob(path, "tables", write(path, stored.parts(table), self._store.blobs))
 
 
 def _storable(name: str | None) -> str | None:

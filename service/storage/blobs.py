@@ -4,7 +4,8 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -15,15 +16,34 @@ from obstore.store import S3Store
 from service.settings import Settings
 from service.storage.records import Blob
 
+_WORTH_SYNCING_BYTES = 8 << 20
 
-def blob_of(path: Path, prefix: str) -> Blob:
+
+def blob_of(sha256: str, prefix: str) -> Blob:
     """A new key for a file. Each prefix holds one sort of content."""
-    return Blob(f"{prefix}/{secrets.token_hex(16)}", sha256_of(path))
+    return Blob(f"{prefix}/{secrets.token_hex(16)}", sha256)
 
 
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write(path: Path, parts: Sequence[memoryview], blobs: "Folder | Bucket") -> str:
+    """Write a file that is to be put there, and return its SHA-256, which is taken meanwhile."""
+
+    def save() -> None:
+        with path.open("wb") as file:
+            file.writelines(parts)
+        blobs.prepare(path)
+
+    digest = hashlib.sha256()
+    with ThreadPoolExecutor(1) as other:
+        saving = other.submit(save)
+        for part in parts:
+            digest.update(part)
+        saving.result()
+    return digest.hexdigest()
 
 
 def _sync(path: Path) -> None:
@@ -39,6 +59,11 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self._root = root
+
+    def prepare(self, source: Path) -> None:
+        """Leave `put` little to wait for."""
+        if source.stat().st_size >= _WORTH_SYNCING_BYTES:
+            _sync(source)
 
     def put(self, key: str, source: Path) -> None:
         path = self._root / key
@@ -84,6 +109,9 @@ class Bucket:
             },
             retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=10)},
         )
+
+    def prepare(self, source: Path) -> None:
+        pass
 
     def put(self, key: str, source: Path) -> None:
         self._store.put(key, source)

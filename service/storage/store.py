@@ -39,8 +39,8 @@ class Staged:
     records: list[Record] = field(default_factory=list)
     files: dict[str, Path] = field(default_factory=dict)
 
-    def blob(self, path: Path, prefix: str) -> Blob:
-        blob = blob_of(path, prefix)
+    def blob(self, path: Path, prefix: str, sha256: str | None = None) -> Blob:
+        blob = blob_of(sha256 or sha256_of(path), prefix)
         self.files[blob.key] = path
         return blob
 

@@ -21,7 +21,8 @@ _VERSION = 1
 _PREFIX = struct.Struct("<8sIQ")
 
 
-def dump(table: Table, path: Path) -> None:
+def parts(table: Table) -> list[memoryview]:
+    """The file's content, in order. The arrays are not copied."""
     header = json.dumps(
         {
             "n_rows": table.n_rows,
@@ -37,13 +38,14 @@ def dump(table: Table, path: Path) -> None:
         }
     ).encode()
     header += b" " * (-(_PREFIX.size + len(header)) % 64)
-    with path.open("wb") as file:
-        file.write(_PREFIX.pack(_MAGIC, _VERSION, len(header)) + header)
-        file.write(np.ascontiguousarray(table.numbers, "<f8").data)
-        for text in table.texts.values():
-            file.write(np.ascontiguousarray(text.codes, "<i4").data)
-        if table.lines is not None:
-            file.write(np.ascontiguousarray(table.lines, "<i4").data)
+    integers = [text.codes for text in table.texts.values()]
+    if table.lines is not None:
+        integers.append(table.lines)
+    return [
+        memoryview(_PREFIX.pack(_MAGIC, _VERSION, len(header)) + header),
+        np.ascontiguousarray(table.numbers, "<f8").data,
+        *(np.ascontiguousarray(each, "<i4").data for each in integers),
+    ]
 
 
 def load(path: Path) -> Table:
