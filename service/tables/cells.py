@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from service.errors import Invalid
 from service.schemas.tables import WHITESPACE
-from service.tables.table import Indices
+from service.tables.table import Indices, Mask
 
 Bytes = NDArray[np.uint8]
 
@@ -82,30 +82,32 @@ class Source:
         breaks = data == _NEWLINE
         breaks |= (data == _SPACE) | (data == _TAB) if spaced else data == ord(self.delimiter)
         ends = np.flatnonzero(breaks)
-        last = np.flatnonzero(data.take(ends) == _NEWLINE)
-        lines = np.arange(len(last) + 1)
         quotes = self.quotes[slice(*self.quotes.searchsorted([start, end]))] - start
-        if len(quotes):
-            bounds = ends.searchsorted(quotes)
-            if (bounds[::2] != bounds[1::2]).any():
-                outside = np.cumsum(np.bincount(bounds, minlength=len(ends)))[: len(ends)] % 2 == 0
-                lines = lines[np.append(True, outside[last])]
-                last = (np.cumsum(outside) - 1)[last[outside[last]]]
-                ends = ends[outside]
+        quoted = ends.searchsorted(quotes[::2])
+        within = ends[:0]
+        if len(holding := np.flatnonzero(ends[quoted] < quotes[1::2])):
+            # These cells hold breaks, which end nothing.
+            counts = np.zeros_like(quoted)
+            counts[holding] = ends.searchsorted(quotes[1::2][holding]) - quoted[holding]
+            quoted -= np.cumsum(counts) - counts
+            inner = np.repeat(quoted, counts) + np.arange(counts.sum())
+            within, ends = ends[inner], np.delete(ends, inner)
+        last = np.flatnonzero(data.take(ends) == _NEWLINE)
         starts = np.empty_like(ends)
         starts[0] = 0
         np.add(ends[:-1], 1, out=starts[1:])
         first, offsets = np.append(0, last + 1), np.append(0, ends[last] + 1)
+        lines = np.arange(len(offsets)) + within[data[within] == _NEWLINE].searchsorted(offsets)
         if spaced:
             keep = ends > starts
             keep[last[np.add.reduceat(keep, first[:-1], dtype=np.intp) == 0]] = True
-            first = np.append(0, np.cumsum(keep)[last])
+            kept = np.cumsum(keep)
+            first, quoted = np.append(0, kept[last]), kept[quoted] - 1
             starts, ends = starts[keep], ends[keep]
         padded = not spaced and any(self.data.find(pad, start, end) >= 0 for pad in self._padding)
         if padded:
             self._trim(data, starts, ends)
-        if len(quotes):
-            quoted = starts.searchsorted(quotes[::2], "right") - 1
+        if len(quoted):
             starts[quoted] += 1
             ends[quoted] -= 1
             if padded:
@@ -121,8 +123,7 @@ class Source:
             cells = [text[low:high] for low, high in spans]
         else:
             cells = [data[low:high].decode().strip() for low, high in spans]
-        if b'"' in data:
-            cells = list(map(self.unescaped, cells))
+        cells = self.unescaped(cells)
         rows, first, offsets = [], block.first.tolist(), (block.offsets + start).tolist()
         for row, within in enumerate((block.lines + line).tolist()):
             low, high = first[row], first[row + 1]
@@ -132,9 +133,12 @@ class Source:
             rows.append(Row(within, offsets[row], offsets[row + 1], cells[low:high], count))
         return rows
 
-    def unescaped(self, cell: str) -> str:
-        if '"' not in cell:
-            return cell
+    def unescaped(self, cells: list[str]) -> list[str]:
+        if '"' not in "".join(cells):
+            return cells
+        return [self._unescaped(cell) if '"' in cell else cell for cell in cells]
+
+    def _unescaped(self, cell: str) -> str:
         if len(self.quotes):
             cell = cell.replace('""', '"').replace('\\"', '"')
         # ="007" is how an export keeps Excel from dropping the zeros.
@@ -144,8 +148,14 @@ class Source:
     def _padding(self) -> bytes:
         return b" " if self.delimiter == "\t" else b" \t"
 
+    def _is_padding(self, data: Bytes) -> Mask:
+        found: Mask = (data == _SPACE) | (data == self._padding[-1])
+        return found
+
     def _trim(self, data: Bytes, starts: Indices, ends: Indices) -> None:
-        blank = (data == _SPACE) | (data == self._padding[-1])
+        if not any(self._is_padding(data.take(edge)).any() for edge in (starts, ends - 1)):
+            return
+        blank = self._is_padding(data)
         edges = np.flatnonzero(np.diff(blank, prepend=False, append=False))
         padded = np.flatnonzero(blank.take(starts))
         starts[padded] = edges[edges.searchsorted(starts[padded], "right")]
@@ -153,9 +163,9 @@ class Source:
         ends[padded] = edges[edges.searchsorted(ends[padded]) - 1]
 
     def _find_quotes(self) -> Indices:
-        low, high = self.data.find(b'"'), self.data.rfind(b'"') + 1
-        if not high:
+        if (low := self.data.find(b'"')) < 0:
             return np.empty(0, np.intp)
+        high = self.data.rfind(b'"') + 1
         quotes = np.concatenate(
             [
                 start + np.flatnonzero(self.bytes[start : start + _BLOCK_BYTES] == _QUOTE)
@@ -166,7 +176,8 @@ class Source:
         if len(quotes) % 2 == 0:
             # A doubled quote closes a cell and opens it again at once.
             doubled = np.flatnonzero(quotes[2::2] - quotes[1:-1:2] == 1) * 2 + 1
-            quotes = np.delete(quotes, np.append(doubled, doubled + 1))
+            if len(doubled):
+                quotes = np.delete(quotes, np.append(doubled, doubled + 1))
             is_edge = np.zeros(256, bool)
             is_edge[list(marks + b"\n")] = True
             around = self.bytes[quotes[::2] - 1], self.bytes[quotes[1::2] + 1]

@@ -1,5 +1,6 @@
 """The encoding of a text file, and what separates its cells."""
 
+import codecs
 import re
 from collections import Counter
 
@@ -12,6 +13,7 @@ from service.tables.numbers import nearly_number, parse
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ["\t", ";", "|", ",", WHITESPACE]
 _STATED = re.compile(rb'"?sep=([^\w"\n\0\x80-\xff])"?[,;\t ]*\n', re.IGNORECASE)
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _QUOTED = re.compile(r'"[^"]*"')
 _MIXED = re.compile(r'[\t;|,]|\d +(?:" +)*[-+]?\d')
 _ONE_COLUMN = re.compile(r"-?\d+(?:,\d+)?")
@@ -36,11 +38,12 @@ def as_utf8(data: bytes, stated: str | None) -> tuple[bytes, str]:
             f"The file is not text in {stated or 'UTF-8, UTF-16 or cp1252'}. Set `encoding`, or "
             "save it as CSV in UTF-8.",
         )
-    data = (
-        data if match.encoding == "utf_8" and not match.bom else str(match).encode(errors="replace")
-    )
+    if match.encoding == "utf_8":
+        data = data.removeprefix(codecs.BOM_UTF8)
+    else:
+        data = str(match).encode(errors="replace")
     if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        data = _LONE_RETURN.sub(b"\n", data).replace(b"\r", b"")
     return data, match.encoding.replace("_", "-")
 
 

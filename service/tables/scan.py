@@ -56,7 +56,8 @@ class _Part:
     skipped: list[int]
     labels: pa.Array
     worded: Indices
-    with_na: Indices
+    """The columns that hold words, other than those whose text was kept."""
+    writes_na: bool
 
 
 def scan(body: Body, decimal: str, as_text: set[int], limits: Limits) -> Scanned:
@@ -78,7 +79,7 @@ def scan(body: Body, decimal: str, as_text: set[int], limits: Limits) -> Scanned
     else:
         with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
             parts = list(pool.map(read, range(len(spans))))
-    if late := set(np.concatenate([part.worded for part in parts]).tolist()) - as_text:
+    if late := set(np.concatenate([part.worded for part in parts]).tolist()):
         numbers = np.empty((0, 0))
         return scan(body, decimal, as_text | late, limits)
     n_rows = 0
@@ -91,7 +92,7 @@ def scan(body: Body, decimal: str, as_text: set[int], limits: Limits) -> Scanned
         _texts(source, [part.labels for part in parts], columns.tolist()),
         np.concatenate([part.lines for part in parts]).astype(np.int32),
         [line for part in parts for line in part.skipped],
-        any(not as_text.issuperset(part.with_na.tolist()) for part in parts),
+        any(part.writes_na for part in parts),
     )
 
 
@@ -106,19 +107,16 @@ def _read(
     if decimal == ",":
         data = data ^ ((data | 2) == ord(".")).view(np.uint8) * np.uint8(2)  # Swaps , and .
     values = out[: len(lines)].reshape(-1)
-    others = _numbers(data, starts, ends, columns, body.width, values)
-    worded = with_na = others
-    if len(others):
-        found = _strings(block.data, starts[others], ends[others]).drop_null().dictionary_encode()
+    texts = (np.arange(0, len(values), body.width)[:, None] + columns).ravel()
+    words = _numbers(data, starts, ends, texts, values)
+    short: list[str] = []
+    if len(words):
+        found = _strings(block.data, starts[words], ends[words]).drop_null().dictionary_encode()
         short = pc.utf8_slice_codeunits(found.dictionary, 0, 12).to_pylist()
-        codes = _view(found.indices, np.int32)
-        worded = others[np.array([label not in MARKERS for label in short])[codes]]
-        with_na = others[codes == short.index("NA")] if "NA" in short else others[:0]
-    starts, ends = (each.reshape(-1, body.width)[:, columns].ravel() for each in (starts, ends))
-    labels = _strings(block.data, starts, ends).drop_null()
-    return _Part(
-        lines, skipped, labels, np.unique(worded % body.width), np.unique(with_na % body.width)
-    )
+        is_word = np.array([label not in MARKERS for label in short])
+        words = words[is_word[_view(found.indices, np.int32)]]
+    labels = _strings(block.data, starts[texts], ends[texts]).drop_null()
+    return _Part(lines, skipped, labels, np.unique(words % body.width), "NA" in short)
 
 
 def _grid(
@@ -206,16 +204,15 @@ def _view(array: pa.Array, dtype: type) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], dtype, len(array))
 
 
-def _numbers(
-    data: Bytes, starts: Indices, ends: Indices, worded: Indices, width: int, out: Floats
-) -> Indices:
-    """Write the plainly written numbers, and return the other cells that are not empty."""
+def _numbers(data: Bytes, starts: Indices, ends: Indices, texts: Indices, out: Floats) -> Indices:
+    """Write the plainly written numbers. Return the other filled cells that are not in `texts`."""
     if not len(out):
         return np.empty(0, np.intp)
     filled = ends > starts
     plain = filled & (data.take(ends - 1) - np.uint8(ord("0")) < 10)
+    plain[texts] = filled[texts] = False
     try:
-        doubtful = (np.arange(0, len(out), width)[:, None] + worded).ravel()
+        doubtful = texts[data[starts[texts]] <= ord("9")]  # No number starts with a letter.
         plain[doubtful] = _are_plain(data, starts[doubtful], ends[doubtful])
         parsed = _strings(data, starts, ends, plain).cast(pa.float64())
     except pa.ArrowInvalid:
@@ -223,10 +220,9 @@ def _numbers(
         parsed = _strings(data, starts, ends, plain).cast(pa.float64())
     out[:] = _view(parsed, np.float64)[::2]
     plain &= np.isfinite(out)
-    if plain.all():
-        return np.empty(0, np.intp)
-    out[~plain] = np.nan
-    return np.flatnonzero(filled & ~plain)
+    others = np.flatnonzero(~plain)
+    out[others] = np.nan
+    return others[filled[others]]
 
 
 def _are_plain(data: Bytes, starts: Indices, ends: Indices) -> Mask:
@@ -239,16 +235,13 @@ def _are_plain(data: Bytes, starts: Indices, ends: Indices) -> Mask:
 def _texts(source: Source, parts: list[pa.Array], columns: list[int]) -> dict[int, Text]:
     if not columns or not any(map(len, parts)):
         return {}
-    found = pa.concat_arrays([part.cast(pa.large_string()) for part in parts]).dictionary_encode()
-    labels = found.dictionary.to_pylist()
-    if b'"' in source.data:
-        labels = list(map(source.unescaped, labels))
-    codes = _view(found.indices, np.int32).reshape(-1, len(columns))
+    cells = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
     texts = {}
     for place, column in enumerate(columns):
-        used, first, inverse = np.unique(codes[:, place], return_index=True, return_inverse=True)
-        order = first.argsort()
-        typed = [labels[code] for code in used[order].tolist()]
-        text = Text(order.argsort().astype(np.int32)[inverse], typed)
+        rows = np.arange(place, len(cells), len(columns), dtype=np.int64)
+        taken = cells.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+        found = taken.dictionary_encode()
+        typed = source.unescaped(found.dictionary.to_pylist())
+        text = Text(_view(found.indices, np.int32), typed)
         texts[column] = text.renamed([label or None for label in typed]) if "" in typed else text
     return texts

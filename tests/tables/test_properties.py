@@ -84,3 +84,16 @@ def test_mutated_text_is_read_or_refused(read):
         except ClearfitError as error:
             outcomes.add(error.status)
     assert outcomes == {200, 422}
+
+
+@pytest.mark.parametrize("delimiter", ", ")
+def test_quoted_breaks_keep_each_row_on_the_line_that_csv_finds(read, monkeypatch, delimiter):
+    monkeypatch.setattr(splitting, "_BLOCK_BYTES", 200)
+    rng, text = random.Random(0), io.StringIO()
+    labels = ["plain", "a, b, c, d", "one\ntwo, three, four, five\nsix", 'a "b" c']
+    rows = [[rng.choice(labels), row + 0.5, rng.choice(labels)] for row in range(300)]
+    csv.writer(text, delimiter=delimiter).writerows([["a", "x", "b"], *rows])
+    table = read(text.getvalue(), delimiter=delimiter)
+    reader = csv.reader(io.StringIO(text.getvalue()), delimiter=delimiter)
+    assert table.lines.tolist() == [reader.line_num + 1 for _ in reader][:-1]
+    assert table.text(2).cells().tolist() == [" ".join(row[2].split()) for row in rows]
