@@ -5,7 +5,7 @@ import math
 import sys
 import tokenize
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,26 +23,42 @@ from service.tables.table import Floats, Text
 from service.tables.values import EXACT, cell_text
 from service.tables.wording import quoted
 
+_ROWS_WORTH_THREADS = 5_000
+_CELLS_AT_ONCE = 1 << 20
+_COLUMNS_TURNED = 16
+
 
 def from_parquet(data: bytes, limits: Limits) -> Draft:
     import pyarrow.parquet as parquet
 
     try:
         about = parquet.read_metadata(pa.BufferReader(data))
-        check_size(about.num_rows, about.num_columns, limits)
-        groups = map(about.row_group, range(about.num_row_groups))
+        groups = list(map(about.row_group, range(about.num_row_groups)))
+        n_rows = sum(group.num_rows for group in groups)
+        check_size(max(n_rows, about.num_rows), about.num_columns, limits)
         check_unpacked(sum(group.total_byte_size for group in groups), limits)
         # Kept as a dictionary, a long label is not unpacked once for each of its rows.
         worded = [each.path for each in about.schema if each.physical_type == "BYTE_ARRAY"]
-        table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=worded).read()
-        table.validate(full=True)
-        if not table.num_rows or not table.num_columns:
+        file = parquet.ParquetFile(pa.BufferReader(data), metadata=about, read_dictionary=worded)
+        if not n_rows or not about.num_columns:
             raise no_rows()
-        names = column_names(table.column_names)
-        columns = map(_parquet_column, names, table.columns)
-        return _draft(names, table.num_rows, columns, "parquet")
+        names = column_names(file.schema_arrow.names)
+        columns = map(_parquet_column, names, _parquet_columns(file.reader, n_rows))
+        return _draft(names, n_rows, columns, "parquet")
     except (pa.ArrowException, OSError, ValueError):
         raise damaged("Parquet") from None
+
+
+def _parquet_columns(reader: Any, n_rows: int) -> Iterator[pa.ChunkedArray]:
+    """A few at a time, since Arrow takes far more room for a column than its cells do."""
+    places = range(reader.metadata.num_columns)
+    step = max(2, _CELLS_AT_ONCE // max(n_rows, _ROWS_WORTH_THREADS))
+    for start in places[::step]:
+        table = reader.read_all(places[start : start + step], n_rows >= _ROWS_WORTH_THREADS)
+        table.validate(full=True)
+        if table.num_rows != n_rows:
+            raise damaged("Parquet")
+        yield from table.columns
 
 
 def _parquet_column(name: str, column: pa.ChunkedArray) -> NDArray[Any] | Text:
@@ -50,7 +66,8 @@ def _parquet_column(name: str, column: pa.ChunkedArray) -> NDArray[Any] | Text:
     if pa.types.is_nested(kind):
         raise _not_cells(name)
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-        values: Floats = column.cast(pa.float64(), safe=False).to_numpy()
+        floats = column if kind == pa.float64() else column.cast(pa.float64(), safe=False)
+        values: Floats = floats.to_numpy()
         if pa.types.is_floating(kind) or not (np.abs(values) >= EXACT).any():
             return values
     if not pa.types.is_dictionary(kind):
@@ -116,15 +133,19 @@ def _floats(values: NDArray[Any]) -> Floats:
 
 
 def _draft(
-    names: list[str], n_rows: int, columns: Iterable[NDArray[Any] | Text], kind: str
+    names: list[str], n_rows: int, columns: Iterator[NDArray[Any] | Text], kind: str
 ) -> Draft:
-    numbers, texts = np.full((len(names), n_rows), np.nan), {}
-    for place, column in enumerate(columns):
-        if isinstance(column, Text):
-            texts[place] = column
-        else:
-            numbers[place] = column
-    return _finite(names, np.ascontiguousarray(numbers.T), texts, kind)
+    numbers, texts = np.empty((n_rows, len(names))), {}
+    for start in range(0, len(names), _COLUMNS_TURNED):
+        some = numbers[:, start : start + _COLUMNS_TURNED]
+        turned = np.full(some.shape[::-1], np.nan)
+        for place, column in zip(range(len(turned)), columns, strict=False):
+            if isinstance(column, Text):
+                texts[start + place] = column
+            else:
+                turned[place] = column
+        some[:] = turned.T
+    return _finite(names, numbers, texts, kind)
 
 
 def _finite(names: list[str], numbers: Floats, texts: dict[int, Text], kind: str) -> Draft:

@@ -163,6 +163,10 @@ def _mostly_numbers(values: Floats, text: Text, words: NDArray[np.bool_], n_word
 
 def _number_type(name: str, column: int, values: Floats, text: Text | None) -> ColumnType:
     named = hint(name)
+    if named == "unnamed" and column and text is None and len(values) > 1:
+        first, second = values[:2].tolist()
+        if abs(second - first - 1) > 0:
+            return "number"  # It does not count rows, which is all that it could be.
     values = values[~np.isnan(values)]
     if not len(values):
         return "number"

@@ -8,8 +8,9 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetVisibleEnum
@@ -39,15 +40,17 @@ def from_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Draft:
     notices: list[Notice] = []
     with _refusing_damage(), CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
         read_as = ReadAs(format=kind, sheets=book.sheet_names)
+        load = partial(book.get_sheet_by_name, load_merged_cells=kind != "ods")
         if options.sheet is None:
-            name = _first_table(book, limits, notices)
+            name, sheet = _first_table(book, load, limits, notices)
         else:
             name = _named(book.sheet_names, options.sheet, notices)
-        sheet = book.get_sheet_by_name(name, load_merged_cells=kind != "ods")
+            sheet = load(name)
         check_size(sheet.height, sheet.width, limits)
         rows: list[list[Any]] = sheet.to_python()
         top, left = sheet.start or (0, 0)
         merged = [] if kind == "ods" else sheet.merged_cell_ranges
+        del sheet
     read_as.sheet = name
     if not rows:
         raise Invalid("empty_table", f"Sheet {quoted(name)} is empty. Choose another by `sheet`.")
@@ -135,21 +138,29 @@ def _named(names: list[str], wanted: str, notices: list[Notice]) -> str:
     return names[0]
 
 
-def _first_table(book: CalamineWorkbook, limits: Limits, notices: list[Notice]) -> str:
+def _first_table(
+    book: CalamineWorkbook,
+    load: Callable[[str], CalamineSheet],
+    limits: Limits,
+    notices: list[Notice],
+) -> tuple[str, CalamineSheet]:
     """The visible sheet that first has rows of numbers, as a cover or a codebook does not."""
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     ranks: dict[str, int] = {}
+    best, chosen = "", None
     for name in shown:
-        ranks[name] = _rank(book.get_sheet_by_name(name, load_merged_cells=False), limits)
+        sheet = load(name)
+        ranks[name] = _rank(sheet, limits)
+        if ranks[name] > ranks.get(best, 0):
+            best, chosen = name, sheet
         if 3 in ranks.values() and sum(map(bool, ranks.values())) > 1:
             break
-    if not any(ranks.values()):
+    if chosen is None:
         raise no_rows()
-    best = max(ranks, key=ranks.__getitem__)
     if others := [name for name in shown if name != best and ranks.get(name, 1)]:
         message = f"Sheet {quoted(best)} was read, and not {listed(others)}. `sheet` chooses."
         notices.append(Notice(code="other_sheets", message=message))
-    return best
+    return best, chosen
 
 
 def _rank(sheet: CalamineSheet, limits: Limits) -> int:

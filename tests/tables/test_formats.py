@@ -211,7 +211,7 @@ def test_a_stored_table_comes_back_whole(read, cells, tmp_path):
     table = read(
         "Title\nid,g,a\n01,x,1.5\n02,y,oops\n03,x,-9\n04,x,2\n", missing_values={"a": [-9]}
     )
-    stored.dump(table, tmp_path / "kept")
+    (tmp_path / "kept").write_bytes(b"".join(stored.parts(table)))
     loaded = stored.load(tmp_path / "kept")
     assert cells(loaded) == cells(table)
     assert (loaded.digest, loaded.read_as, loaded.settled) == (table.digest, table.read_as, {2})
@@ -227,3 +227,12 @@ def test_row_objects_may_order_and_omit_their_keys(read, cells):
         for row in full[1:]
     ]
     assert cells(read(json.dumps(rows))) == EXPECTED
+
+
+def test_parquet_of_many_columns_keeps_each_in_its_place(read, cells):
+    rng = np.random.default_rng(0)
+    columns = {
+        f"c{place}": (rng.normal(size=5) if place % 7 else rng.permutation([*"aabbb"])).tolist()
+        for place in range(500)
+    }
+    assert cells(read(pd.DataFrame(columns).to_parquet(row_group_size=2))) == columns
