@@ -46,6 +46,10 @@ def summits(
         summit = climb(landscape, vector, tolerance, found)
         if summit and all(abs(summit.height - other.height) > tolerance / 10 for other in found):
             found.append(summit)
-    if not found:
+    if found:
+        return sorted(found, key=lambda summit: -summit.height)
+    # Without noise, more rows need more of it than rounding allowed the fewer that gave the starts.
+    noisier = [landscape.space.clip(np.append(each[:-1], each[-1] + 1)) for each in vectors]
+    if not any(new[-1] > old[-1] for new, old in zip(noisier, vectors, strict=True)):
         raise Singular
-    return sorted(found, key=lambda summit: -summit.height)
+    return summits(landscape, noisier, tolerance)
