@@ -16,7 +16,6 @@ from math import exp, log
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import lsq_linear
 
 from service.stats.gp.arrays import Array
 from service.stats.gp.evidence import Objective, Singular
@@ -140,20 +139,41 @@ def _best_in_box(
     if not len(moving):
         return x
     sizes = sizes[moving]
-    scaled = information[moving][:, moving] / np.outer(sizes, sizes)
+    scaled, pull = (
+        information[moving][:, moving] / (sizes[:, None] * sizes),
+        gradient[moving] / sizes,
+    )
     # With as many parameters as rows the information is singular, so many get a firmer ridge.
     for ridge in (1e-10, 1e-6, 1e-2, 1e2) if len(moving) < 20 else (1e-2, 1e2):
-        root, failed = lapack.dpotrf(scaled + ridge * np.eye(len(moving)))
+        firm = scaled + ridge * np.eye(len(moving))
+        _, best, failed = lapack.dposv(firm, pull)
         if not failed:
             break
     else:
         return x
-    target = lapack.dtrtrs(root, gradient[moving] / sizes, trans=1)[0]
-    best = lapack.dtrtrs(root, target)[0]
-    low, high = low[moving] * sizes, high[moving] * sizes
-    if (best < low).any() or (best > high).any():
-        best = lsq_linear(root, target, (low, high), method="bvls").x
-    x[moving] = best / sizes
+    x[moving] = _into_box(firm, pull, best, low[moving] * sizes, high[moving] * sizes) / sizes
+    return x
+
+
+def _into_box(curvature: Array, pull: Array, best: Array, low: Array, high: Array) -> Array:
+    """From the peak `best` to the highest point within the box, by the active-set method."""
+    x = best.clip(low, high)
+    held = x != best
+    for _ in range(10 * len(x) if held.any() else 0):
+        step, free = np.zeros(len(x)), ~held
+        if free.any():
+            step[free] = lapack.dposv(curvature[free][:, free], (pull - curvature @ x)[free])[1]
+        wall = np.where(step > 0, high, low)
+        room = np.divide(wall - x, step, out=np.ones(len(x)), where=step != 0)
+        if room[first := room.argmin()] < 1:
+            x = (x + room[first] * step).clip(low, high)
+            x[first], held[first] = wall[first], True
+            continue
+        x += step
+        inward = (pull - curvature @ x) * np.where(x < high, held, -1.0 * held)
+        if not inward.max() > 1e-10:
+            break
+        held[inward.argmax()] = False
     return x
 
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.optimize import lsq_linear
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
@@ -130,6 +131,12 @@ def test_an_rbf_kernel_fits_a_wave_in_large_units():
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(0.31, abs=0.02)
 
 
+def test_a_start_from_fewer_rows_without_noise_is_given_some():
+    x = np.random.default_rng(904).normal(size=(900, 4))
+    y = np.sin(1.5 * x[:, 0]) + 0.5 * x[:, 1] * x[:, 2] + 0.3 * x[:, 3]
+    assert_allclose(Fitted(x, y, Kernel(ard=True)).mean(x), y, atol=0.01)
+
+
 def test_copies_of_rows_do_not_pass_for_a_lack_of_noise():
     x, y = wavy(120, 8, noise=0.5)
     rows = np.r_[:120, :20, :20]
@@ -196,6 +203,17 @@ def test_a_warm_start_reaches_the_same_peak(kernel):
     x, y = wavy(200)
     warm = Fitted(x[:100], y[:100], kernel, start=Fitted(x, y, kernel).process).process
     assert warm.log_evidence > Fitted(x[:100], y[:100], kernel).process.log_evidence - 0.1
+
+
+@pytest.mark.parametrize("size", [1, 3, 12, 40])
+def test_a_step_is_the_bounded_least_squares_solution(size):
+    rng = np.random.default_rng(size)
+    for _ in range(30):
+        root = rng.normal(size=(size + 1, size)) + rng.normal(size=(size + 1, 1))
+        target, (low, high) = 3 * rng.normal(size=size + 1), rng.random((2, size)) * [[-1], [1]]
+        peak = np.linalg.lstsq(root, target)[0]
+        ours = ascent._into_box(root.T @ root, target @ root, peak, low, high)
+        assert_allclose(ours, lsq_linear(root, target, (low, high), "bvls", 1e-14).x, atol=1e-8)
 
 
 def test_a_climb_that_is_cut_short_says_so(monkeypatch):
