@@ -39,7 +39,8 @@ def contributions(request: ContributionsRequest, workspace: Workspace) -> Contri
     else:
         each = 2 * size * len(model.processes[0].weights)
         draws = resolved["samples"] = request.samples or int(np.clip(_EFFORT / each, 16, 1024))
-        workspace.reserve(2 * draws * len(blocks) * model.seconds(len(z)))
+        step = model.seconds(len(z)) / (6 if model.processes[0].kernel.type == "rbf" else 1)
+        workspace.reserve(2 * draws * len(blocks) * step)
         watch = study.watch("drawing orders")
         found = shapley.sampled(model, z, _background(study), blocks, draws, study.rng(), watch)
 

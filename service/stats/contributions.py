@@ -1,14 +1,20 @@
 """Interventional Shapley values: each feature's share of a row's distance from the mean output."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
 import numpy as np
 from numpy.random import Generator
 
-from service.stats.arrays import Floats, Progress, ratio
-from service.stats.gp.process import Process
+from service.stats import threads
+from service.stats.arrays import Floats, Ints, Progress, chunks, ratio
+from service.stats.gp.replacing import Walker
 from service.stats.model import Model
 from service.stats.sample import Blocks
+
+_MOST_CELLS = 1 << 22
+"""Rows x points x blocks, of the rows that walk together."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ def of_quadratic(model: Model, z: Floats, background: Floats, blocks: Blocks) ->
     return Contributions(model.scores(background).mean(0), np.stack(found, axis=1))
 
 
+@threads.single()
 def sampled(
     model: Model,
     z: Floats,
@@ -67,17 +74,20 @@ def sampled(
     # Evenly through the sorted outputs, which leaves little to share.
     places = (np.arange(draws) + rng.random()) * len(background) / draws
     starts = np.argsort(outputs[:, 0], kind="stable")[places.astype(np.intp)]
+    orders = [rng.permutation(len(blocks)) for _ in starts]
     total, squares = np.zeros((2, len(z), len(model.processes), len(blocks)))
-    for done, start in enumerate(starts):
-        order = rng.permutation(len(blocks))
-        for k, process in enumerate(model.processes):
-            both = (
-                _walk(process, z, background[start], blocks, way) for way in (order, order[::-1])
-            )
-            steps = sum(both) / 2
-            total[:, k] += steps
-            squares[:, k] += steps**2
-        progress(done + 1, draws)
+    groups = [blocks[block] for block in range(len(blocks))]
+    points = max(len(process.weights) for process in model.processes)
+    parts = list(chunks(len(z), points, min(1 << 16, _MOST_CELLS // len(blocks))))
+    for part, (rows, k) in enumerate(product(parts, range(len(model.processes)))):
+        walk = model.processes[k].walker(z[rows], groups)
+        drawn = threads.mapped(
+            partial(_both_ways, walk), zip(background[starts], orders, strict=True)
+        )
+        for done, steps in enumerate(drawn, part * draws + 1):
+            total[rows, k] += steps
+            squares[rows, k] += steps**2
+            progress(done, len(parts) * len(model.processes) * draws)
     values, base = total / draws, outputs.mean(0)
     variance = np.maximum(squares / draws - values**2, 0) / (draws - 1)
     shares = ratio(variance, variance.sum(2, keepdims=True), 1 / len(blocks))
@@ -85,8 +95,9 @@ def sampled(
     return Contributions(base, values, np.sqrt(variance))
 
 
-def _walk(process: Process, z: Floats, start: Floats, blocks: Blocks, order: np.ndarray) -> Floats:
+def _both_ways(walk: Walker, draw: tuple[Floats, Ints]) -> Floats:
     """(rows, blocks): the change in the mean as each block takes the row's own values."""
-    means = process.walk(z, start, [blocks[block] for block in order])
-    steps: Floats = np.diff(means, axis=1, prepend=process.mean(start[None])[0])
-    return steps[:, np.argsort(order)]
+    start, order = draw
+    there, back = (np.diff(walk(start, way))[:, np.argsort(way)] for way in (order, order[::-1]))
+    steps: Floats = (there + back) / 2
+    return steps

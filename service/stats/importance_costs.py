@@ -1,5 +1,6 @@
 """Roughly how long importances take, for deciding where they run and what to refuse."""
 
+from service.stats.kinds.gaussian_process import GaussianProcess
 from service.stats.learner import Learner
 from service.stats.sample import Sample
 from service.stats.shuffling import DRAWS
@@ -23,7 +24,9 @@ def seconds(
     if method in ("permutation", "conditional"):
         extra = decomposition_seconds(fitted, p) * 3 if method == "conditional" else 0.0
         if kind == "gaussian_process":
-            return extra + DRAWS * (blocks * outputs * 5e-5 + cells * min(fitted, 2000) * 8e-9)
+            separable = isinstance(learner, GaussianProcess) and learner.kernel.type == "rbf"
+            draws = 3 if separable else DRAWS  # its draws share their kernel values
+            return extra + draws * (blocks * outputs * 5e-5 + cells * min(fitted, 2000) * 8e-9)
         return extra + cells * (DRAWS * scoring if test.classes else 4e-8)
     assert learner is not None
     if method == "drop_column":

@@ -108,8 +108,8 @@ class Shuffler:
         return draws
 
     @cached_property
-    def _replaced(self) -> list[Callable[[Ints, Floats], Floats]]:
-        return [process.replaced(self.z) for process in self.model.processes]
+    def _replaced(self) -> list[Callable[[Ints, Floats, Floats, Ints], Floats]]:
+        return [process.shuffled(self.z) for process in self.model.processes]
 
     def _sampled(self, blocks: Blocks) -> tuple[Floats, Floats]:
         draws = self._draws
@@ -140,9 +140,8 @@ class Shuffler:
         found = np.empty((len(blocks), *self._draws.shape, len(self._replaced)))
         for block in range(len(blocks)):
             at = slice(blocks.bounds[block], blocks.bounds[block + 1])
-            for draw, rows in enumerate(self._draws):
-                for k, means in enumerate(self._replaced):
-                    found[block, draw, :, k] = means(blocks[block], kept[:, at] + given[rows, at])
+            for k, means in enumerate(self._replaced):
+                found[block, ..., k] = means(blocks[block], kept[:, at], given[:, at], self._draws)
         return found
 
 

@@ -1,11 +1,13 @@
 """Condition on every row at known parameters, by each of the three methods."""
 
 from dataclasses import dataclass
+from math import nan
 
 from service.stats.gp import exact, inducing, monomials, triangular, weight_space
 from service.stats.gp.arrays import Array
 from service.stats.gp.evidence import log_density
 from service.stats.gp.kernel import Kernel
+from service.stats.gp.waves import Line
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,21 @@ class Conditioned:
     precisions: Array | None = None
 
 
-def exactly(kernel: Kernel, noise_sd: float, z: Array, y: Array) -> Conditioned:
-    factor = exact.factor(kernel, noise_sd, z)
-    weights = triangular.solve(factor, y)
-    evidence = log_density(len(y), float(y @ weights), triangular.log_determinant(factor))
-    precisions = triangular.inverse_diagonal(factor)
+def exactly(
+    kernel: Kernel, noise_sd: float, z: Array, y: Array, means_only: bool = False
+) -> Conditioned:
+    """`means_only` leaves out what takes an inverse: precisions and effective parameters."""
+    line = Line.of(kernel, z, y)
+    if line and (waves := line.solve(kernel, noise_sd)):
+        weights, complexity = waves.residuals / noise_sd**2, waves.solution.complexity
+        precisions = None if means_only else waves.precisions()
+    else:
+        factor = exact.factor(kernel, noise_sd, z)
+        weights, complexity = triangular.solve(factor, y), triangular.log_determinant(factor)
+        precisions = None if means_only else triangular.inverse_diagonal(factor)
+    evidence = log_density(len(y), float(y @ weights), complexity)
+    if precisions is None:
+        return Conditioned(evidence, nan, weights, z, None)
     effective = len(y) - noise_sd**2 * float(precisions.sum())
     return Conditioned(evidence, max(effective, 0.0), weights, z, None, precisions)
 

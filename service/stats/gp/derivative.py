@@ -30,25 +30,22 @@ class Derivative:
     def against(self, weights: Array) -> Array:
         """The sum of weights * dK, for each parameter."""
         if self.a is None or self.b is None:
-            total = np.einsum("i,i" if weights.ndim == 1 else "ij,ij", weights, self.factor)
-            return np.array([self.scale * total])
+            return np.array([self.scale * np.vdot(weights, self.factor)])
         if weights.ndim == 1:  # a row is at no distance from itself
             return np.zeros(self.a.shape[1])
-        both = weights * self.factor
-        cross = np.einsum("ij,ij->j", self.a, both @ self.b)
-        sums: Array = both.sum(axis=1) @ self.a**2 + both.sum(axis=0) @ self.b**2 - 2 * cross
-        return self.scale * sums
+        sums: Array = self.multiplied(weights).times(np.ones(len(self.b))).sum(axis=1)
+        return sums
 
     def times(self, vector: Array) -> Array:
-        """dK @ vector, as (rows, parameters)."""
+        """dK @ vector, as (parameters, rows)."""
         vector = self.scale * vector
-        plain = (self.factor @ vector)[:, None]
         if self.a is None or self.b is None:
-            return plain
-        first = self.b * vector[:, None]
-        return self.a * (self.a * plain - 2 * (self.factor @ first)) + self.factor @ (
-            first * self.b
-        )
+            return (self.factor @ vector)[None]
+        a, b = self.a.T, self.b.T
+        first = b * vector
+        sums = np.concatenate([first, first * b, vector[None]]) @ self.factor.T
+        moved: Array = a * (a * sums[-1] - 2 * sums[: len(a)]) + sums[len(a) : -1]
+        return moved
 
 
 def against(derivatives: list[Derivative], weights: Array) -> Array:
@@ -56,4 +53,5 @@ def against(derivatives: list[Derivative], weights: Array) -> Array:
 
 
 def times(derivatives: list[Derivative], vector: Array, rows: int) -> Array:
-    return np.hstack([np.empty((rows, 0)), *(each.times(vector) for each in derivatives)])
+    """(rows, parameters), in column order."""
+    return np.concatenate([np.empty((0, rows)), *(each.times(vector) for each in derivatives)]).T

@@ -50,11 +50,11 @@ def along_a_column(space: Space, z: Array, y: Array, coarse: Array, fitted: Indi
         return []
     kernel, noise_sd = space.unpack(coarse)
     try:
-        weights = conditioning.exactly(kernel, noise_sd, z[fitted], y[fitted]).weights
+        found = conditioning.exactly(kernel, noise_sd, z[fitted], y[fitted], means_only=True)
     except Singular:
         return []
     some = slice(None, None, 1 + len(y) // _RESIDUALS)
-    errors = y[some] - covariance(kernel, z[some], z[fitted]) @ weights
+    errors = y[some] - covariance(kernel, z[some], z[fitted]) @ found.weights
     errors -= errors.mean()
     orders = {k: np.argsort(z[some, j], kind="stable") for k, j in columns.items()}
     place = max(orders, key=lambda k: errors[orders[k][1:]] @ errors[orders[k][:-1]])

@@ -23,6 +23,13 @@ def coordinates(rows: Array, features: Features, lengths: Lengths = None) -> Arr
     return chosen if lengths is None else chosen / np.array(lengths)
 
 
+def inverse_lengths(p: int, features: Features, lengths: Lengths) -> Array:
+    """For each of p columns; 0 where it is not among the features."""
+    scales = np.zeros(p)
+    scales[slice(None) if features is None else list(features)] = 1 / np.array(lengths or 1.0)
+    return scales
+
+
 def squared_distances(a: Array, b: Array, precise: bool = False) -> Array:
     """`precise` is for a kernel with a cusp at zero, where a square root magnifies rounding."""
     norms_a, norms_b = row_squares(a), row_squares(b)
@@ -31,10 +38,10 @@ def squared_distances(a: Array, b: Array, precise: bool = False) -> Array:
     if precise or a.shape[1] <= 2 or largest > max(_LARGEST_SAFE_NORM, 20 * a.shape[1]):
         squares = cdist(a, b, "sqeuclidean")
         return squares
-    squares = (-2 * a) @ b.T
-    squares += norms_a[:, None]
-    squares += norms_b
-    return np.abs(squares, out=squares)
+    left = np.concatenate([-2 * a.T, [norms_a, np.ones(len(a))]])
+    squares = left.T @ np.concatenate([b.T, [np.ones(len(b)), norms_b]])
+    distances: Array = np.abs(squares, out=squares)
+    return distances
 
 
 class Pairs:

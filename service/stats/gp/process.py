@@ -23,6 +23,7 @@ from service.stats.gp.arrays import SOLVE_CELLS, Array, Indices, blocks, row_squ
 from service.stats.gp.covariance import column_means, covariance, prior_variance
 from service.stats.gp.evidence import Singular
 from service.stats.gp.kernel import Kernel, resolved, with_periods_times
+from service.stats.gp.separable import Separable
 from service.stats.gp.task import Task, method_for
 
 
@@ -153,17 +154,28 @@ class Process:
         explained, spread = self._split(basis)
         return means, row_squares(spread) + np.maximum(prior - row_squares(explained), 0)
 
-    @threads.single()
-    def walk(self, z: Array, start: Array, order: Sequence[Indices]) -> Array:
-        """(rows, steps): the mean as `start` takes each row's values, columns by columns."""
+    @cached_property
+    def _separable(self) -> Separable | None:
+        if self.kernel.type != "rbf":
+            return None
+        return Separable(self.kernel, cast(Array, self.points), self.weights)
+
+    def walker(self, z: Array, groups: Sequence[Indices]) -> replacing.Walker:
+        """Its means may all be off by a constant. `groups` has each column once."""
+        if self._separable:
+            return self._separable.walker(z, groups)
         if self.points is not None:
-            walked = replacing.of_walk(z, start, order, self._kernel, self.points, self.weights)
-            return self.prior_mean + walked
-        mixed, means = np.tile(start, (len(z), 1)), []
-        for columns in order:
-            mixed[:, columns] = z[:, columns]
-            means.append(self.mean(mixed))
-        return np.column_stack(means)
+            return replacing.walker(z, groups, self._kernel, self.points, self.weights)
+
+        def walk(start: Array, order: Indices) -> Array:
+            mixed = np.tile(start, (len(z), 1))
+            means = [self.mean(mixed)]
+            for group in order:
+                mixed[:, groups[group]] = z[:, groups[group]]
+                means.append(self.mean(mixed))
+            return np.column_stack(means)
+
+        return walk
 
     @threads.single()
     def held_out(self, units: Indices, z: Array, y: Array) -> tuple[Array, Array]:
@@ -191,12 +203,27 @@ class Process:
         return quadratic.coefficients(self.kernel, len(self.feature_sd), self.weights, self.points)
 
     @threads.single()
-    def replaced(self, z: Array) -> replacing.Replaced:
-        """A function of (columns, values) for the mean of z with z[:, columns] = values."""
+    def shuffled(self, z: Array) -> replacing.Shuffled:
+        """A function for the means of z as some of its columns take other rows' values."""
+        replaced = self._replaced(z)
+        quick = self._separable.shuffled(z) if self._separable and self._keeps(z) else None
+
+        @threads.single()
+        def means(columns: Indices, kept: Array, given: Array, draws: Indices) -> Array:
+            if quick and (found := quick(columns, kept, given, draws)) is not None:
+                return self.prior_mean + found
+            return np.array([replaced(columns, kept + given[rows]) for rows in draws])
+
+        return means
+
+    def _keeps(self, z: Array) -> bool:
+        """Whether the rows' distances from the points are few enough to keep."""
+        return len(z) * len(self.weights) * len(self.kernel.leaves()) <= replacing.MAX_CELLS
+
+    def _replaced(self, z: Array) -> replacing.Replaced:
         if form := self.quadratic_form():
             return replacing.of_quadratic(z, self.mean(z), *form)
-        cells = len(z) * len(self.weights) * len(self.kernel.leaves())
-        if self.points is not None and cells <= replacing.MAX_CELLS:
+        if self.points is not None and self._keeps(z):
             return replacing.of_kernel(z, self._kernel, self.points, self.weights, self.prior_mean)
 
         def means(columns: replacing.Columns, values: Array) -> Array:
@@ -241,11 +268,13 @@ def fit(
     learn_on: Indices | None = None,
     start: Process | None = None,
     seed: int = 0,
+    means_only: bool = False,
 ) -> Process:
     """Learn what `kernel` and `noise_sd` leave as None, and condition on every row.
 
     z is standardised and y is in its own units. `learn_on` gives the rows to learn from, and
-    `start` an earlier fit to climb from in place of a search.
+    `start` an earlier fit to climb from in place of a search. With `means_only`,
+    `effective_parameters` and `df` may be NaN.
     """
     z = np.ascontiguousarray(z, dtype=np.float64)
     feature_sd = np.where(feature_sd > 0, feature_sd, 1.0)
@@ -255,7 +284,7 @@ def fit(
     task = Task(asked, noise_sd, z, y - prior_mean, seed)
     with np.errstate(all="ignore"):
         try:
-            learned, found = task.solve(learn_on, earlier)
+            learned, found = task.solve(learn_on, earlier, means_only)
         except (Singular, OverflowError):
             raise Invalid(
                 "singular_kernel",

@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from service.stats import threads
 from service.stats.gp.arrays import Array, Indices, blocks
 from service.stats.gp.covariance import values
 from service.stats.gp.kernel import Kernel
-from service.stats.gp.pairs import Features, Lengths, Pairs
+from service.stats.gp.pairs import Features, Lengths, Pairs, inverse_lengths
 
 Columns = Sequence[int] | Indices
 Replaced = Callable[[Columns, Array], Array]
 """From columns and their new values (rows, columns) to a mean for each row."""
+Shuffled = Callable[[Indices, Array, Array, Indices], Array]
+"""From (columns, kept, given, draws) to (draws, rows) means, with kept + given[draw] as values."""
+Walker = Callable[[Array, Indices], Array]
+"""From a start and an order to (rows, 1 + groups) means, as groups of columns take rows' values."""
 
 MAX_CELLS = 1 << 24
 """The most distances that are kept."""
@@ -35,7 +38,6 @@ def of_kernel(z: Array, kernel: Kernel, points: Array, weights: Array, level: fl
     """For a mean of level + K(z, points) weights."""
     parts = [(rows, _Original(z[rows], points)) for rows in blocks(len(z), len(points))]
 
-    @threads.single()
     def replaced(columns: Columns, new: Array) -> Array:
         changed = (_Changed(pairs, np.asarray(columns), new[rows]) for rows, pairs in parts)
         return level + np.concatenate([values(kernel, pairs) @ weights for pairs in changed])
@@ -43,18 +45,22 @@ def of_kernel(z: Array, kernel: Kernel, points: Array, weights: Array, level: fl
     return replaced
 
 
-def of_walk(
-    z: Array, start: Array, order: Sequence[Indices], kernel: Kernel, points: Array, weights: Array
-) -> Array:
-    """(rows, steps): K(mixed, points) weights, as mixed turns from `start` into each row."""
-    found = np.empty((len(z), len(order)))
-    for rows in blocks(len(z), len(points), 1 << 16):
-        pairs = _Original(np.tile(start, (rows.stop - rows.start, 1)), points)
-        for step, columns in enumerate(order):
-            changed = _Changed(pairs, columns, z[rows, columns])
-            found[rows, step] = values(kernel, changed) @ weights
+def walker(
+    z: Array, groups: Sequence[Indices], kernel: Kernel, points: Array, weights: Array
+) -> Walker:
+    """For a mean of K(z, points) weights."""
+
+    def walk(start: Array, order: Indices) -> Array:
+        found = np.empty((len(z), 1 + len(order)))
+        found[:, 0] = values(kernel, Pairs(start[None], points)) @ weights
+        pairs = _Original(np.tile(start, (len(z), 1)), points)
+        for step, group in enumerate(order, 1):
+            changed = _Changed(pairs, groups[group], z[:, groups[group]])
+            found[:, step] = values(kernel, changed) @ weights
             changed.settle()
-    return found
+        return found
+
+    return walk
 
 
 class _Original(Pairs):
@@ -79,9 +85,7 @@ class _Changed(Pairs):
 
     def _within(self, features: Features, lengths: Lengths = None) -> tuple[Array, Array, Array]:
         """The changed columns before, after and at the points; 0 where the kernel ignores one."""
-        scales = np.zeros(self.a.shape[1])
-        scales[slice(None) if features is None else list(features)] = 1 / np.array(lengths or 1.0)
-        own = scales[self.columns]
+        own = inverse_lengths(self.a.shape[1], features, lengths)[self.columns]
         return self.a[:, self.columns] * own, self.new * own, self.b[:, self.columns] * own
 
     def squares(self, features: Features, lengths: Lengths, precise: bool) -> Array:

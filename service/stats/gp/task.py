@@ -45,16 +45,16 @@ class Task:
         return weight_space.reduce_rows(self.asked, self.z, self.y)
 
     def solve(
-        self, rows: Indices | None, earlier: Setting | None
+        self, rows: Indices | None, earlier: Setting | None, means_only: bool
     ) -> tuple[learning.Learned, conditioning.Conditioned]:
         """Learn from these rows, or from all, and condition on all."""
         learned = self._learn(rows, earlier)
         for _ in range(8 if self.noise_sd is None else 0):
             try:
-                return learned, self._condition(learned.kernel, learned.noise_sd)
+                return learned, self._condition(learned, means_only)
             except Singular:  # data without noise: more rows need more than rounding allowed fewer
                 learned = replace(learned, noise_sd=3 * learned.noise_sd)
-        return learned, self._condition(learned.kernel, learned.noise_sd)
+        return learned, self._condition(learned, means_only)
 
     def _learn(self, rows: Indices | None, earlier: Setting | None) -> learning.Learned:
         if self.noise_sd is not None and not self.asked.unknowns(self.z.shape[1]):
@@ -73,9 +73,10 @@ class Task:
         objective = weight_space.objective(self.asked, reduced, *z.shape)
         return learning.in_weight_space(space, objective, z, y, warm, self.seed)
 
-    def _condition(self, kernel: Kernel, noise_sd: float) -> conditioning.Conditioned:
+    def _condition(self, learned: learning.Learned, means_only: bool) -> conditioning.Conditioned:
+        kernel, noise_sd = learned.kernel, learned.noise_sd
         if self.method == "weight_space":
             return conditioning.in_weight_space(kernel, noise_sd, self._reduced, *self.z.shape)
         if self.method == "exact":
-            return conditioning.exactly(kernel, noise_sd, self.z, self.y)
+            return conditioning.exactly(kernel, noise_sd, self.z, self.y, means_only)
         return conditioning.on_points(kernel, noise_sd, self.z, self.y, self.seed)

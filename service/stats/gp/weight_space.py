@@ -67,13 +67,13 @@ def objective(asked: Kernel, reduced: Array, n: int, p: int) -> Objective:
     def evidence(kernel: Kernel, noise_sd: float) -> Evidence:
         solution = solve(reduced, n, monomials.prior_sds(kernel, p), noise_sd)
         return Evidence(
-            n, solution.misfit, solution.complexity, lambda: _slopes(solution, by_parameter, n)
+            n, solution.misfit, solution.complexity, lambda: slopes(solution, by_parameter, n)
         )
 
     return evidence
 
 
-def _slopes(solution: Solution, by_parameter: Array, n: int) -> Slopes:
+def slopes(solution: Solution, by_parameter: Array, n: int) -> Slopes:
     """With C = BB' + noise^2 I and posterior N(u, S): B'C^-1 y = u and B'C^-1 B = I - S."""
     mean, half = solution.mean, triangular.inverse_factor(solution.root)
     determined = 1 - (half * half).sum(axis=1)

@@ -1,12 +1,16 @@
 """Gaussian process regression as a model kind. The mathematics is in `stats.gp`."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
+from service.stats import threads
 from service.stats.arrays import Ints, some_of
 from service.stats.gp import process
 from service.stats.gp.kernel import Kernel
+from service.stats.gp.task import method_for
 from service.stats.learner import Fit, HeldOut, Learner
 from service.stats.model import Model
 from service.stats.repeats import independent_rows
@@ -17,6 +21,8 @@ _ENOUGH_GROUPS = 30
 """To learn the kernel from one row of each."""
 _ENOUGH_ROWS = 200
 """To learn the kernel of a single column."""
+_SHARED_ROWS = 400
+"""A fit on fewer is mostly Python, and gains nothing from a second thread."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class GaussianProcess(Learner):
     keep_starts: bool = False
     most_learned: int | None = None
     """The kernel is learned on at most so many rows."""
+    means_only: bool = False
+    """Its fits are asked for no intervals."""
 
     counts_rows = True
     has_distribution = True
@@ -61,6 +69,7 @@ class GaussianProcess(Learner):
                     learn_on=learn_on,
                     start=start,
                     seed=self.seed,
+                    means_only=self.means_only,
                 )
             )
 
@@ -84,8 +93,23 @@ class GaussianProcess(Learner):
         plain = sample.groups is None and sample.confounds is None
         return Fit(model, z if rows is sample else None, held_out if plain else None)
 
+    def fit_all(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Fit]]:
+        samples = iter(samples)
+        if (first := next(samples, None)) is None:
+            return iter(())
+        (n, p), samples = first.x.shape, chain([first], samples)
+        rows = min(first.unit_count, self.most_learned or n)
+        if rows < _SHARED_ROWS or method_for(n, p, self.kernel) != "exact":
+            return super().fit_all(samples)
+        return threads.mapped(lambda each: (each, self.fit(each)), samples, n * (n + 8 * p))
+
     def seconds(self, n: int, p: int, outputs: int) -> float:
-        return outputs * process.cost(n, p, self.kernel) / (8 if self.keep_starts else 1)
+        whole = process.cost(n, p, self.kernel)
+        if self.most_learned is not None:  # of one column, where an RBF kernel needs no factor
+            learning = process.cost(min(n, self.most_learned), p, self.kernel)
+            share = 1 / 3 if self.kernel.type == "rbf" else 1
+            return outputs * share * (learning + whole / 8 * share)
+        return outputs * whole / (8 if self.keep_starts else 1)
 
     def fewest_rows(self, p: int) -> int:
         return 4
@@ -99,11 +123,11 @@ class GaussianProcess(Learner):
 
     def warm(self, model: Model, sample: Sample) -> Learner:
         if self.overfits(sample):  # the start would carry the other rows over
-            return self
-        return replace(self, starts=model.processes)
+            return replace(self, means_only=True)
+        return replace(self, starts=model.processes, means_only=True)
 
     def alone(self) -> Learner:
-        return replace(self, most_learned=_ENOUGH_ROWS)
+        return replace(self, most_learned=_ENOUGH_ROWS, means_only=True)
 
     def restrict(self, sample: Sample, columns: Ints) -> Sample:
         """The kernel names columns by their place, so the others stay, as constants."""

@@ -102,14 +102,22 @@ def test_averages_equal_one_average_at_a_time(name, columns):
         assert_allclose(own, found.average(new), rtol=1e-8)
 
 
-@pytest.mark.parametrize("name", FIXED)
+CHANGED = {name: kernel for name, (kernel, _) in FIXED.items()} | {
+    "short rbf": Kernel("rbf", None, 1.5, (0.05,)),
+    "rbf on some": Kernel("rbf", (2, 1), 1.5, (0.7, 2.0), True),
+}
+
+
+@pytest.mark.parametrize("name", CHANGED)
 def test_a_walk_equals_a_prediction_after_each_step(name):
     (z, y), new = wavy(60), wavy(25, seed=1)[0]
-    found, mixed = fixed(z, y, FIXED[name][0]), np.tile(z[0], (len(new), 1))
-    order = [np.array([2, 0]), np.array([1])]
-    for columns, means in zip(order, found.walk(new, z[0], order).T, strict=True):
+    found, mixed = fixed(z, y, CHANGED[name]), np.tile(z[0], (len(new), 1))
+    groups = [np.array([1]), np.array([2, 0])]
+    steps = np.diff(found.walker(new, groups)(z[0], np.array([1, 0])))
+    for columns, step in zip(groups[::-1], steps.T, strict=True):
+        before = found.mean(mixed)
         mixed[:, columns] = new[:, columns]
-        assert_allclose(means, found.mean(mixed), atol=1e-7)
+        assert_allclose(step, found.mean(mixed) - before, atol=1e-7)
 
 
 def test_a_process_is_rebuilt_from_its_fields(each_method):
@@ -119,15 +127,18 @@ def test_a_process_is_rebuilt_from_its_fields(each_method):
     assert (copy.variance(z) == found.variance(z)).all()
 
 
-@pytest.mark.parametrize("name", FIXED)
+@pytest.mark.parametrize("name", CHANGED)
 @pytest.mark.parametrize("columns", [[1], [2, 0]])
-def test_replaced_equals_a_prediction_from_the_changed_rows(name, columns):
-    (z, y), new = wavy(60), wavy(25, seed=1)[0]
-    found, changed = fixed(z, y, FIXED[name][0]), new.copy()
-    means = found.replaced(new)
-    for shift in (1, 2):
-        changed[:, columns] = np.roll(new[:, columns], shift, axis=0)
-        assert_allclose(means(columns, changed[:, columns]), found.mean(changed), atol=1e-7)
+@pytest.mark.parametrize(("rows", "share"), [(25, 0.0), (700, 0.6)])
+def test_shuffled_equals_a_prediction_from_the_changed_rows(name, columns, rows, share):
+    (z, y), new = wavy(120), wavy(rows, seed=1)[0]
+    found, changed = fixed(z, y, CHANGED[name]), new.copy()
+    kept, given = share * new[:, columns], wavy(2 * rows, len(columns), seed=2)[0]
+    draws = np.random.default_rng(0).integers(len(given), size=(3, rows))
+    together = found.shuffled(new)(np.array(columns), kept, given, draws)
+    for donors, means in zip(draws, together, strict=True):
+        changed[:, columns] = kept + given[donors]
+        assert_allclose(means, found.mean(changed), atol=1e-7)
 
 
 @pytest.mark.parametrize(
