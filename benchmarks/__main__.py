@@ -4,7 +4,7 @@ import sys
 import tempfile
 from importlib import import_module
 
-from benchmarks.harness import HEADER, Service
+from benchmarks.harness import HEADER, Service, wait_until_idle
 from tests.processes import Server
 
 MODULES = ("linear", "gaussian_processes", "serving")
@@ -18,6 +18,7 @@ def main(wanted: list[str]) -> None:
             if wanted and not any(part in f"{module}.{case.__name__}" for part in wanted):
                 continue
             with tempfile.TemporaryDirectory() as folder, Server(data_dir=folder) as server:
+                wait_until_idle(server)
                 print(case(Service(server.url)), flush=True)
 
 

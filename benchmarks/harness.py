@@ -11,7 +11,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import pandas as pd
+import psutil
 from threadpoolctl import threadpool_limits
+
+from tests.processes import Server
 
 _SETTLE_SECONDS = 0.3
 """BLAS threads spin for a while after their work, which would slow the side that comes next."""
@@ -80,6 +83,19 @@ HEADER = "| Work | Peer | Clearfit | Peer's time | Ratio | Goal | Answers |\n" +
 
 def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def wait_until_idle(server: Server) -> None:
+    """A new service spends some seconds starting its workers, on the cores that are to be timed."""
+
+    def used() -> float:
+        processes = [psutil.Process(server.process.pid), *server.children()]
+        return sum(sum(each.cpu_times()[:2]) for each in processes)
+
+    before = 0.0
+    while (now := used()) > before + 0.05:
+        before = now
+        time.sleep(0.5)
 
 
 def timed(work: Callable[[], Any], seconds: float = 2.0) -> Timed:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import psutil
 
-from benchmarks.harness import Service, duration, timed
+from benchmarks.harness import Service, duration, timed, wait_until_idle
 from tests.calls import ASYNC, ended
 from tests.processes import Server
 from tests.simulated import columns, frame, linear
@@ -38,6 +38,7 @@ def quick(work):
 @contextmanager
 def serving():
     with tempfile.TemporaryDirectory() as folder, Server(data_dir=folder) as server:
+        wait_until_idle(server)
         yield server, Service(server.url)
 
 

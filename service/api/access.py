@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import ipaddress
 import re
+from functools import lru_cache
 
 from starlette.datastructures import Headers
 
@@ -74,6 +75,7 @@ def _hostname(host: str) -> str:
     return re.sub(r":[0-9]*$", "", host).strip("[]")
 
 
+@lru_cache(16)
 def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(name)

@@ -1,4 +1,4 @@
-"""Where a call's work runs: in a thread if it is small, and otherwise in a child process."""
+"""Where a call's work runs: by its size, on the event loop, in a thread or in a child process."""
 
 import asyncio
 import contextvars
@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -14,12 +15,13 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from service.jobs.call import Call, Outcome, Task, draw, perform
-from service.jobs.inline import SMALL_JSON_BYTES, Inline, TooHeavy, is_small
+from service.jobs.inline import INSTANT_SECONDS, SMALL_JSON_BYTES, Inline, TooHeavy, is_small, is_tiny
 from service.jobs.pool import Pool
 from service.jobs.queue import queue_full
 from service.jobs.runtime import Runtime
 from service.operations.operation import Operation
 from service.render.formats import Rendered, warm_up
+from service.storage.at_hand import AtHand, NotAtHand
 
 Value = TypeVar("Value")
 
@@ -32,6 +34,7 @@ class Dispatcher:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._waiting: Counter[str] = Counter()
+        self._at_hand = AtHand(runtime.store)
         self._inline = ThreadPoolExecutor(_INLINE_THREADS)
         # Each thread minds one child. With two lanes, seconds of work never wait behind hours.
         self._short = ThreadPoolExecutor(max(1, runtime.settings.workers))
@@ -52,6 +55,10 @@ class Dispatcher:
     ) -> Outcome | None:
         """None if the work is heavy and this process has no workers."""
         runtime = self._runtime
+        if operation.instant and is_tiny(call):
+            with suppress(NotAtHand, TooHeavy):
+                watcher = Inline(INSTANT_SECONDS)
+                return perform(call, operation, self._at_hand, runtime.settings, watcher)
 
         def inline() -> Outcome | TooHeavy:
             try:

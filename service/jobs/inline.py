@@ -1,4 +1,4 @@
-"""Small work runs in a thread of the API's process, where it cannot be killed or limited."""
+"""Small work runs in the API's process, where it cannot be killed or limited."""
 
 import time
 
@@ -15,6 +15,9 @@ SMALL_JSON_BYTES = 1 << 20
 _SMALL_FILE_BYTES = 4 << 20
 _SMALL_UNPACKED_BYTES = 8 << 20
 _OVERRUN_SECONDS = 1.0
+INSTANT_SECONDS = 3e-4
+"""Handing so little to a thread would take longer than doing it on the event loop."""
+_TINY_JSON_BYTES = 1 << 14
 
 
 class TooHeavy(BaseException):
@@ -30,14 +33,19 @@ def is_small(call: Call) -> bool:
     return len(call.body) <= SMALL_JSON_BYTES and files <= _SMALL_FILE_BYTES
 
 
+def is_tiny(call: Call) -> bool:
+    return len(call.body) <= _TINY_JSON_BYTES and not call.uploads
+
+
 class Inline(Watcher):
     """Stops an operation as soon as it turns out not to be small."""
 
-    def __init__(self) -> None:
+    def __init__(self, allowance: float = SMALL_SECONDS) -> None:
+        self._allowance = allowance
         self._deadline = time.thread_time() + _OVERRUN_SECONDS
 
     def reserve(self, seconds: float) -> None:
-        if seconds > SMALL_SECONDS:
+        if seconds > self._allowance:
             raise TooHeavy(seconds)
 
     def progress(self, done: int, total: int, stage: str) -> None:

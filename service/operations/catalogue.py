@@ -69,6 +69,7 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
         "Predictive distributions",
         predictions,
         _RECIPE | {"model": "bayesian_linear", "new_data": _NEW},
+        instant=True,
     ),
     _operation("validations", "Cross-validation", validations, _RECIPE | {"permutations": 99}),
     _operation(

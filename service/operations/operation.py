@@ -24,5 +24,7 @@ class Operation(Generic[Asked, Answer]):
     """A request body that works on an empty service."""
     creates: bool = False
     """It stores a resource, and answers 201."""
+    instant: bool = False
+    """With a stored model and a tiny body, it does little before it reserves its time."""
     link: str | None = None
     """It is also served, with its defaults, at GET /v1/models/{id}/{link}."""

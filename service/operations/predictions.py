@@ -47,7 +47,8 @@ def predict(study: Study, request: PredictionsRequest) -> tuple[list[Any], list[
 
     def read(what: Callable[[Predictive, Floats], Floats]) -> Floats:
         assert distribution is not None
-        return np.broadcast_to(what(distribution, cohort.sample.y), mean.shape)
+        found = what(distribution, cohort.sample.y)
+        return found if found.shape == mean.shape else np.broadcast_to(found, mean.shape)
 
     spread = isinstance(distribution, Student)
     columns = row_columns(

@@ -38,6 +38,11 @@ class Cache:
             while len(self._entries) > (1 if size > self._capacity else _MOST_ENTRIES):
                 size -= self._entries.popitem(last=False)[1].size
 
+    def record(self, id: str) -> Record | None:
+        with self._lock:
+            records = (entry.record for entry in reversed(self._entries.values()))
+            return next((record for record in records if record.id == id), None)
+
     def records(self) -> list[Record]:
         with self._lock:
             return [entry.record for entry in self._entries.values()]

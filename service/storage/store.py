@@ -17,7 +17,7 @@ from service.errors import Conflict, Damaged, DiskFull, Unavailable
 from service.settings import Settings
 from service.storage.blobs import blob_of, open_blobs, sha256_of
 from service.storage.cache import Cache, Entry
-from service.storage.database import connect
+from service.storage.database import Glance, connect
 from service.storage.failures import SpareRoom, storage_failure
 from service.storage.records import Blob, DatasetRecord, JobRecord, ModelRecord, Record, now
 from service.storage.schema import TABLES, loose_blobs, models
@@ -51,10 +51,12 @@ class Store:
         self.blobs = open_blobs(settings, scratch)
         self.engine = connect(settings)
         self._reader = connect(settings, isolation_level="AUTOCOMMIT")
+        self._glance = Glance(self.engine)
         self.spare_room = SpareRoom(settings.data_dir)
         self._cache = Cache(settings.cache_bytes)
 
     def close(self) -> None:
+        self._glance.close()
         self._reader.dispose()
         self.engine.dispose()
 
@@ -67,8 +69,15 @@ class Store:
             return list(connection.execute(query, values))
 
     def find(self, kind: type[Kind], id: str) -> Kind | None:
+        if (record := self._still_open(kind, id)) is not None:
+            return record
         rows = self.read(_BY_ID[kind], {"id": id}) if kind.could_be(id) else []
         return kind(**rows[0]._asdict()) if rows else None
+
+    def _still_open(self, kind: type[Kind], id: str) -> Kind | None:
+        """The row of a dataset or a model never changes, so it need only be there."""
+        record = None if kind is JobRecord else self._cache.record(id)
+        return record if isinstance(record, kind) and self._glance.sees(TABLES[kind], id) else None
 
     def get(self, kind: type[Kind], owner: str, id: str) -> Kind:
         """Always asks the database, so that a deletion counts on every replica at once."""
@@ -102,18 +111,23 @@ class Store:
         self, record: Stored, role: str, load: Callable[[Path], Value], variant: object = None
     ) -> Value:
         """What `load` makes of a blob, kept for the next call with the same `variant`."""
+        entry, stamp = self._kept(record, role, variant)
+        if entry is None:
+            with self.file(record, role) as path:
+                entry = Entry(load(path), path.stat().st_size, stamp, record)
+            self._cache.put((record.blobs[role].key, variant), entry)
+        value: Value = entry.value
+        return value
+
+    def _kept(self, record: Stored, role: str, variant: object) -> tuple[Entry | None, object]:
+        """What is cached, unless the file has changed since; and the file's stamp."""
         key = record.blobs[role].key
         try:
             stamp = self.blobs.stamp(key)
         except FileNotFoundError:
             stamp = False
         entry = self._cache.get((key, variant))
-        if entry is None or entry.stamp != stamp:
-            with self.file(record, role) as path:
-                entry = Entry(load(path), path.stat().st_size, stamp, record)
-            self._cache.put((key, variant), entry)
-        value: Value = entry.value
-        return value
+        return entry if entry is not None and entry.stamp == stamp else None, stamp
 
     def commit(self, staged: Staged) -> None:
         with self.committing(staged):

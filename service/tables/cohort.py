@@ -1,5 +1,7 @@
 """New rows, arranged as a fitted model expects them."""
 
+from typing import cast
+
 import numpy as np
 
 from service.errors import Invalid
@@ -37,8 +39,9 @@ def select_cohort(
         _find(table, confounds, "confound", required=True),
         _find(table, targets, "target", required=need_targets),
     ]
-    used = {column for each in columns for column in each if column is not None}
-    if len(used) < sum(len(each) - each.count(None) for each in columns):
+    present = [column for each in columns for column in each if column is not None]
+    used = set(present)
+    if len(used) < len(present):
         raise _shared_column(table, layouts, columns)
     blocks = [_values(table, *pair) for pair in zip(layouts, columns, strict=True)]
 
@@ -81,9 +84,7 @@ def select_cohort(
     if group is None and roles.group is not False:
         group = id_column
     return Selection(
-        roles=Roles.model_construct(**{name: getattr(roles, name) for name in Roles.model_fields})
-        if type(roles) is not Roles
-        else roles,
+        roles=roles,
         features=Columns(features, blocks[0][chosen]),
         targets=Columns(targets, blocks[2][chosen]),
         confounds=Columns(confounds, blocks[1][chosen]),
@@ -97,7 +98,7 @@ def select_cohort(
 
 
 def _find(table: Table, layout: Layout, role: str, *, required: bool) -> list[int | None]:
-    columns = list(map(index(table).find, layout.names))
+    columns = index(table).find_each(layout.names)
     if required and None in columns:
         absent = [name for name, c in zip(layout.names, columns, strict=True) if c is None]
         present = set(columns)
@@ -123,6 +124,8 @@ def _shared_column(
 
 
 def _values(table: Table, layout: Layout, columns: list[int | None]) -> Floats:
+    if not (table.first_word or layout.categories or None in columns):
+        return gather(table, cast(list[int], columns), None, own=False)
     special = [
         (place, column)
         for place, column in enumerate(columns)

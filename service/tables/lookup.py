@@ -38,6 +38,10 @@ class Index:
         place = self.exact.get(name)
         return self._loose.get(self._key(name)) if place is None else place
 
+    def find_each(self, names: Sequence[str]) -> list[int | None]:
+        places = list(map(self.exact.get, names))
+        return list(map(self.find, names)) if None in places else places
+
     def matching(self, pattern: str) -> list[int]:
         """The names that a glob matches, in any letter case if it matches none as written."""
         if len(pattern) >= _LONGEST_GLOB or not any(mark in pattern for mark in "*?["):
