@@ -40,8 +40,11 @@ def over_units(terms: Floats, units: Ints | None, overlap: float = 0.0) -> Estim
 def over_means(means: Floats, sizes: Floats, overlap: float = 0.0) -> Estimate:
     """The same, from each unit's mean and number of rows."""
     count, shares = len(means), sizes / sizes.sum()
-    value = np.tensordot(shares, means, 1)
+    value = (means.T @ shares).T
     # Squared errors of a huge target would overflow if they were squared again.
-    size = np.maximum(np.abs(means).max(0), 1e-300)
-    variance = np.tensordot(shares**2, ((means - value) / size) ** 2, 1) * ratio(count, count - 1)
+    size = np.maximum(np.maximum(means.max(0), -means.min(0)), 1e-300)
+    squares = means - value
+    squares *= 1 / size
+    squares *= squares
+    variance = (squares.T @ shares**2).T * (count / (count - 1) if count > 1 else np.nan)
     return Estimate(value, size * np.sqrt(variance * (1 + count * overlap)), count - 1.0)

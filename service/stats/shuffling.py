@@ -22,7 +22,9 @@ Part = Callable[[Floats, Blocks], Floats]
 
 
 def whole_columns(z: Floats, blocks: Blocks) -> Floats:
-    return z[:, blocks.columns]
+    columns = blocks.columns
+    side_by_side = bool((np.diff(columns) == 1).all())
+    return z[:, columns[0] : columns[-1] + 1] if side_by_side else z[:, columns]
 
 
 def is_exact(model: Model, loss: Loss) -> bool:
@@ -47,6 +49,11 @@ class Shuffler:
     def unshuffled(self) -> Floats:
         return self.loss(self.model.respond(self.scores))
 
+    def prepare(self) -> None:
+        """Make the random draws, which threads must not."""
+        if not is_exact(self.model, self.loss):
+            _ = self._draws
+
     def rises(self, blocks: Blocks) -> Floats:
         """(blocks, outputs): the mean rise."""
         if not (is_exact(self.model, self.loss) and self.loss.base == "mae"):
@@ -67,28 +74,30 @@ class Shuffler:
 
         A row counts twice in that error: as the row that is scored, and as a donor.
         """
-        if is_exact(self.model, self.loss):
+        if exact := is_exact(self.model, self.loss):
             a, b = self._sides(blocks)
             both = _absolute(a, b) if self.loss.base == "mae" else _squared(a, b)
-            own, given = (np.moveaxis(side, -1, 0) for side in both)
+            own, given = (side.transpose(2, 0, 1) for side in both)
         else:
             own, given = self._sampled(blocks)
         terms: Floats = own - self.unshuffled[:, None]
         if self.donors is None:
-            terms += given - given.mean(0)
-        return self._zero_if_unused(terms, b) if is_exact(self.model, self.loss) else terms
+            terms += given
+            terms -= given.mean(0)
+        return self._zero_if_unused(terms, b) if exact else terms
 
     @staticmethod
     def _zero_if_unused(rises: Floats, contributions: Floats) -> Floats:
         """Rounding must not give a feature with no weight an importance."""
-        used: Floats = rises * contributions.any(-1)
-        return used
+        if not contributions[..., 0].all():
+            rises *= contributions.any(-1)
+        return rises
 
     def _contributions(self, z: Floats, blocks: Blocks) -> Floats:
         """(blocks, outputs, rows)"""
         assert self.model.weights is not None
-        each = self.part(z, blocks).T[:, None] * self.model.weights[blocks.columns, :, None]
-        each = np.ascontiguousarray(each)
+        weights = self.model.weights[blocks.columns, :, None]
+        each: Floats = np.multiply(self.part(z, blocks).T[:, None], weights, order="C")
         return each if len(each) == len(blocks) else np.add.reduceat(each, blocks.bounds[:-1])
 
     def _sides(self, blocks: Blocks) -> tuple[Floats, Floats]:
@@ -162,25 +171,44 @@ def _squared(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
 
 def _absolute(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """The same for the absolute distance, from running sums along the merged order.
+    """The same for the absolute distance, where both sides have n values.
 
-    A value v with c of the other side's m values below it, whose sum is s, lies at a mean distance
-    of (v (2c - m) + total - 2s) / m. Each side's running sums are one part of a complex number.
+    A value v with c of the other side's values below it, whose sum is s, lies at a mean distance
+    of (v (2c - n) + total - 2s) / n.
     """
-    n, m = a.shape[-1], b.shape[-1]
-    pooled = np.concatenate([a, b], axis=-1)
-    order = pooled.argsort()
+    n = a.shape[-1]
+    pooled = np.concatenate([a, b], axis=-1).reshape(-1, 2 * n)
+    lines = np.arange(len(pooled))[:, None]
+    order = _nearly_sorted(pooled)
     from_b = order >= n
-    order += np.arange(0, pooled.size, n + m).reshape(*pooled.shape[:-1], 1)
-    values = pooled.take(order)
-    sums = np.zeros(values.shape, complex)
-    np.multiply(values, from_b, out=sums.imag)
-    np.subtract(values, sums.imag, out=sums.real)
-    sums.cumsum(-1, out=sums)
-    count_b = from_b.cumsum(-1, np.int32)
-    below = np.where(from_b, np.arange(1, n + m + 1, dtype=np.int32) - count_b, count_b)
-    pooled.put(order, values * below - np.where(from_b, sums.real, sums.imag))
-    return (
-        pooled[..., :n] * (2 / m) - a + b.mean(-1, keepdims=True),
-        pooled[..., n:] * (2 / n) - b + a.mean(-1, keepdims=True),
-    )
+    order += 2 * n * lines
+    sums = np.zeros((len(pooled), n + 1), complex)  # so that one pass serves both sides
+    sides, starts = [], np.arange(n) + (n - 1) * lines
+    for mine, part in ((~from_b, sums.real), (from_b, sums.imag)):
+        ranks = np.flatnonzero(mine).reshape(-1, n)
+        places = order.take(ranks)
+        part[:, 1:] = values = pooled.take(places)
+        ranks -= starts
+        sides.append((places, values, ranks))
+    sums.cumsum(1, out=sums)
+    sums -= sums[:, -1:] / 2
+    for (places, values, below), other in zip(sides, (np.imag, np.real), strict=True):
+        # `below` is c, counted from where its line starts in `sums`.
+        values *= below - ((n + 1) * lines + n / 2)
+        values -= other(sums.take(below))
+        pooled.ravel()[places] = values
+    pooled *= 2 / n
+    return pooled[:, :n].reshape(a.shape), pooled[:, n:].reshape(b.shape)
+
+
+def _nearly_sorted(values: Floats) -> Ints:
+    """Each line's `argsort`, at a third of the cost: a value's last bits give way to its place.
+
+    Values that differ only in those bits may swap, which moves their distances by no more.
+    """
+    last = (1 << values.shape[1].bit_length()) - 1
+    keys: Ints = values.view(np.int64) & ~last
+    keys |= np.arange(values.shape[1])
+    keys.view(float).sort()
+    keys &= last
+    return keys
