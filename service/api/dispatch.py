@@ -15,7 +15,14 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from service.jobs.call import Call, Outcome, Task, draw, perform
-from service.jobs.inline import INSTANT_SECONDS, SMALL_JSON_BYTES, Inline, TooHeavy, is_small, is_tiny
+from service.jobs.inline import (
+    INSTANT_SECONDS,
+    SMALL_JSON_BYTES,
+    Inline,
+    TooHeavy,
+    is_small,
+    is_tiny,
+)
 from service.jobs.pool import Pool
 from service.jobs.queue import queue_full
 from service.jobs.runtime import Runtime

@@ -1,5 +1,6 @@
 """The process in which heavy work runs, so that it can be killed."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -73,6 +74,7 @@ def serve(
     operations = operations_in(catalogue)
     store = Store(settings, scratch)
     budget = Budget(cores(), busy)
+    gc.freeze()  # or each large result would have the collector walk every imported module
     with suppress(EOFError, ConnectionError):
         while True:
             while not parent.poll(_TIDY_SECONDS):

@@ -1,6 +1,7 @@
 """Arrays as the entries of a result."""
 
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ def entries(**columns: Any) -> list[Any]:
     """A dict for each place in the columns, which are lists, or arrays that are read row by row."""
     keys = list(columns)
     values = [c.ravel().tolist() if isinstance(c, np.ndarray) else c for c in columns.values()]
-    return [dict(zip(keys, row, strict=False)) for row in zip(*values, strict=True)]
+    return list(map(dict, map(zip, repeat(keys), zip(*values, strict=True))))
 
 
 def merged(*parts: Iterable[dict[str, Any]]) -> list[Any]:

@@ -127,7 +127,7 @@ def _tuning(study: Study) -> str:
     training = study.training
     sample, cv = training.sample, tuning_of(training.kind)
     if cv is None and training.kind.kind == "ridge" and has_closed_form(sample):
-        if is_averaged(sample):
+        if is_averaged(sample, sample.x.shape[1]):
             return "generalised cross-validation"
         cv = kinds.CrossValidation(scheme="leave_one_out")
     cv = cv or kinds.CrossValidation()

@@ -16,7 +16,8 @@ from service.schemas.requests import StabilityRequest
 from service.stats import refits, selection, splits
 from service.stats import stability as spread_of
 from service.stats.arrays import Bools, Floats, means_by, ratio
-from service.stats.refits import PATTERNS, WEIGHTS, Halves
+from service.stats.halves import Halves, half_seconds
+from service.stats.refits import PATTERNS, WEIGHTS
 from service.stats.stability import MEASURES, SHUFFLED_SPLITS, SplitHalf, Spread
 from service.tables.numbers import spell
 from service.tables.wording import counted, listed, quoted
@@ -78,7 +79,7 @@ def stability(request: StabilityRequest, workspace: Workspace) -> Stability:
 def split_half_seconds(training: Training, repeats: int) -> float:
     controls = SHUFFLED_SPLITS if repeats == 1 else min(repeats, SHUFFLED_SPLITS)
     fits = 2 * (repeats + controls)
-    return fits * refits.half_seconds(training.learner, training.sample)
+    return fits * half_seconds(training.learner, training.sample)
 
 
 def split_half(study: Study, repeats: int, top: int, first: Bools | None = None) -> SplitHalf:
@@ -102,9 +103,9 @@ def agreements(study: Study, found: SplitHalf) -> list[Any]:
     def measures(values: Floats) -> list[Any]:
         """From (splits, measures, outputs)."""
         known = (~np.isnan(values)).sum(0)
-        ends = np.nanquantile(
-            np.where(known, values, 0), [(1 - study.level) / 2, (1 + study.level) / 2], axis=0
-        )
+        filled = np.where(known, values, 0)
+        quantile = np.nanquantile if np.isnan(filled).any() else np.quantile
+        ends = quantile(filled, [(1 - study.level) / 2, (1 + study.level) / 2], axis=0)
         lower, upper = np.where(known, ends, np.nan)
         mean = ratio(np.nansum(values, axis=0), known)
         return entries(

@@ -1,8 +1,6 @@
 """One analysis in progress: its model, stored or fitted now, its tables and its warnings."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,29 +19,22 @@ from service.schemas.requests import Analysis, Recipe
 from service.schemas.results import Answer
 from service.schemas.tables import ReadOptions
 from service.stats.arrays import Bools, Floats, Progress
+from service.stats.lazy import lazy
 from service.stats.learner import Fit
 from service.stats.model import Model
 from service.stats.scaler import standardise
+from service.stats.spectrum import decomposition_seconds
 from service.stats.support import Support, support
 from service.tables.select import select_cohort
 from service.tables.table import Table
 from service.tables.wording import quoted
 
-Value = TypeVar("Value")
 Built = TypeVar("Built", bound=Answer)
 
 _READING = set(ReadOptions.model_fields)
 _FREE = {"id", "group", "seed"}
 """The recipe fields that an analysis of a stored model may change."""
 _FIXED = set(Recipe.model_fields) - _READING - _FREE
-
-
-class _Lazy(cached_property[Value]):
-    """Python 3.11 holds one lock for all instances, so one request would wait for another's fit."""
-
-    def __init__(self, func: Callable[[Any], Value]) -> None:
-        super().__init__(func)
-        self.lock = nullcontext()
 
 
 class Study:
@@ -69,7 +60,7 @@ class Study:
         if self._stored is not None and "seed" not in request.model_fields_set:
             self.seed = self._stored.request.seed
 
-    @_Lazy
+    @lazy
     def _table(self) -> Table | None:
         if self._record is not None:
             return self.workspace.model_table(self._record)
@@ -79,7 +70,7 @@ class Study:
     def has_training(self) -> bool:
         return self._table is not None
 
-    @_Lazy
+    @lazy
     def training(self) -> Training:
         if self._table is None:
             raise Invalid(
@@ -92,6 +83,8 @@ class Study:
         recipe: Recipe = self.request
         if self._stored is not None:  # with new data, `id` names a column of that table
             recipe = self._changed(["group"] if self.has_new_data else ["group", "id"])
+        elif recipe.features is None:  # so that a large table's columns are not chosen twice
+            self.workspace.reserve(min(decomposition_seconds(*self._table.numbers.shape), 1.0))
         found = prepare(recipe, self._table, *self._needs)
         if found.is_small:
             self.workspace.keep_one_thread()
@@ -112,7 +105,7 @@ class Study:
     def encoding(self) -> Encoding:
         return (self._stored or self.training).encoding
 
-    @_Lazy
+    @lazy
     def _kept(self) -> Fitted | None:
         """The stored model, unless other groups call for other tuning and intervals."""
         stored, request = self._stored, self.request
@@ -125,7 +118,7 @@ class Study:
         )
         return None
 
-    @_Lazy
+    @lazy
     def fit(self) -> Fit:
         if self._kept is not None:
             return Fit(self._kept.model)
@@ -133,22 +126,22 @@ class Study:
         self.workspace.progress(0, 1, "fitting")
         return self.training.learner.fit(self.training.sample)
 
-    @_Lazy
+    @lazy
     def fitted(self) -> Fitted:
         return self._kept or fitted.complete(self.training, self.fit)
 
-    @_Lazy
+    @lazy
     def model(self) -> Model:
         """Imported weights know no SDs, so they take those of the new rows."""
         if self.fitted.kind == IMPORTED and self.has_new_data and len(self.cohort.sample) > 1:
             return self.fitted.model.on_scale(standardise(self.cohort.sample)[0])
         return self.fitted.model
 
-    @_Lazy
+    @lazy
     def training_z(self) -> Floats:
         return self.fit.standardised(self.training.sample)
 
-    @_Lazy
+    @lazy
     def support(self) -> Support | None:
         if self._kept is not None:
             return self._kept.support
@@ -162,7 +155,7 @@ class Study:
         if self.has_new_data:
             raise Invalid("unused_new_data", f"This analysis has no use for `new_data`. {instead}")
 
-    @_Lazy
+    @lazy
     def cohort(self) -> Cohort:
         """The rows of `new_data`, or else those that were fitted."""
         return self.read_cohort(need_targets=False)
@@ -188,7 +181,7 @@ class Study:
         self.cohort = Cohort.of(selection, found.encoding)
         return self.cohort
 
-    @_Lazy
+    @lazy
     def z(self) -> Floats:
         """The cohort's standardised rows."""
         if not self.has_new_data and self.has_training:
@@ -198,7 +191,7 @@ class Study:
         cohort.check_range(z, self.cohort.sample.y, self.fitted.encoding)
         return z if self.model is self.fitted.model else self.model.scaler(self.cohort.sample)
 
-    @_Lazy
+    @lazy
     def unseen(self) -> Unseen:
         """Reading it also accounts for those rows in the result."""
         group = self.request.group

@@ -1,8 +1,9 @@
 """Four questions about a feature, each answered as a change in held-out loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -14,6 +15,9 @@ from service.stats.losses import Loss
 from service.stats.sample import Blocks, Sample
 from service.stats.shuffling import Part, Shuffler, whole_columns
 from service.stats.spectrum import Spectrum
+from service.stats.threads import mapped
+
+Value = TypeVar("Value")
 
 SHUFFLES = ("permutation", "conditional")
 _FEWEST_DONORS = 20
@@ -67,16 +71,19 @@ class Tally:
 
     def of_cohort(self, trial: Trial, level: float, progress: Progress) -> Importance:
         changes, found = self._open(trial, _Changes(self, trial, folded=False)), []
-        for some in self._chunks(trial):
-            found.append(over_units(changes.terms(self.blocks.part(some)), trial.test.groups))
-            progress(some.stop, len(self.blocks))
+        parts = self._chunks(trial)
+        estimates = changes.each(
+            lambda own: over_units(changes.terms(own), trial.test.groups), parts
+        )
+        for done, estimate in enumerate(estimates, 1):
+            found.append(estimate)
+            progress(done, len(parts))
         value, se = (np.concatenate([getattr(e, key) for e in found]) for key in ("value", "se"))
         return self._finish(Estimate(value, se, found[0].df), level)
 
     def add_fold(self, trial: Trial) -> None:
         changes = self._open(trial, _Changes(self, trial, folded=True))
-        parts = [changes.means(self.blocks.part(some)) for some in self._chunks(trial)]
-        self.means.append(np.concatenate(parts))
+        self.means.append(np.concatenate(list(changes.each(changes.means, self._chunks(trial)))))
 
     def of_folds(self, overlap: float, level: float) -> Importance:
         return self._finish(over_means(np.array(self.means), self._shares(), overlap), level)
@@ -86,13 +93,13 @@ class Tally:
         self.losses.append(np.array([changes.own.mean(0), changes.baseline.mean(0)]))
         return changes
 
-    def _chunks(self, trial: Trial) -> list[slice]:
+    def _chunks(self, trial: Trial) -> list[Blocks]:
         cells = trial.test.y.size * int(self.blocks.sizes.mean())
         if trial.fit.model.weights is None:  # a block is slow, and progress is told for each part
-            cells = max(cells, 1 << 13)
+            cells = max(cells, 1 << 12)
         elif self.method == "drop_column" and trial.fit.ridge is None:
-            cells = max(cells, 1 << 9)
-        return list(chunks(len(self.blocks), cells, 1 << 16))
+            cells = max(cells, 1 << 8)
+        return [self.blocks.part(some) for some in chunks(len(self.blocks), cells, 1 << 15)]
 
     def _shares(self) -> Floats:
         return np.array(self.sizes, float)
@@ -117,6 +124,13 @@ class _Changes:
         self.own = self.loss(trial.predicted)
         self.baseline = self.loss(np.broadcast_to(trial.baseline, trial.test.y.shape))
 
+    def each(self, work: Callable[[Blocks], Value], parts: list[Blocks]) -> Iterator[Value]:
+        """A linear model's shuffles are long calls of NumPy, so the cores can share them."""
+        if self.method not in SHUFFLES or self.trial.fit.model.weights is None:
+            return map(work, parts)
+        self._shuffler.prepare()
+        return mapped(work, parts)
+
     def means(self, blocks: Blocks) -> Floats:
         if self.method in SHUFFLES:
             return self._shuffler.rises(blocks)
@@ -134,15 +148,27 @@ class _Changes:
     @cached_property
     def _shuffler(self) -> Shuffler:
         trial, donors = self.trial, None
-        part: Part = whole_columns
-        if self.method == "conditional":
-            # The penalty keeps a wide table from explaining every column by chance.
-            spectrum = Spectrum(trial.training_z - trial.training_z.mean(0))
-            part = lambda z, blocks: spectrum.residualise(z, z.shape[1], blocks)  # noqa: E731
         if self.folded and trial.test.unit_count < _FEWEST_DONORS:
             every = np.vstack([trial.z, trial.training_z])
             donors = every[some_of(len(every), 1000)]
+        part = self._unexplained(donors) if self.method == "conditional" else whole_columns
         return Shuffler(trial.fit.model, trial.z, self.loss, part, donors, self.rng)
+
+    def _unexplained(self, donors: Floats | None) -> Part:
+        """The penalty keeps a wide table from explaining every column by chance."""
+        trial = self.trial
+        if trial.fit.ridge is not None and trial.fit.ridge[0].z is trial.training_z:
+            spectrum = trial.fit.ridge[0]
+        else:
+            spectrum = Spectrum(trial.training_z - trial.training_z.mean(0))
+        own, given = (None if z is None else z @ spectrum.v for z in (trial.z, donors))
+
+        def part(z: Floats, blocks: Blocks) -> Floats:
+            rotated = own if z is trial.z else given
+            assert rotated is not None
+            return spectrum.residualise(z, rotated, z.shape[1], blocks)
+
+        return part
 
     def _without(self, blocks: Blocks) -> Floats:
         """(blocks, rows, outputs) predictions of the model refitted without each block."""
@@ -150,10 +176,10 @@ class _Changes:
         found = np.tile(trial.predicted, (len(blocks), 1, 1))
         if trial.fit.ridge is not None:
             assert model.penalty is not None
-            spectrum, weights = trial.fit.ridge[0], self._ridge_weights[blocks.columns]
+            spectrum, (weights, rotated) = trial.fit.ridge[0], self._ridge
             for k, penalty in enumerate(model.penalty):
-                left = spectrum.residualise(trial.z, penalty, blocks)
-                found[:, :, k] -= blocks.total(left * weights[:, k]).T
+                left = spectrum.residualise(trial.z, rotated, penalty, blocks)
+                found[:, :, k] -= blocks.total(left * weights[blocks.columns, k]).T
             return found
         assert trial.learner is not None
         again = (
@@ -171,10 +197,12 @@ class _Changes:
         return found
 
     @cached_property
-    def _ridge_weights(self) -> Floats:
+    def _ridge(self) -> tuple[Floats, Floats]:
+        """The frozen model's weights, and the test rows along its spectrum."""
         assert self.trial.fit.ridge is not None and self.trial.fit.model.penalty is not None
         spectrum, projection = self.trial.fit.ridge
-        return spectrum.expand(spectrum.gains(self.trial.fit.model.penalty) * projection)
+        rotated = self.trial.z @ spectrum.v
+        return spectrum.expand(spectrum.gains(self.trial.fit.model.penalty) * projection), rotated
 
     def _alone(self, blocks: Blocks) -> Floats:
         """The same, of a model with that block and no other."""

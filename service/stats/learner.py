@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -12,9 +13,13 @@ from service.stats.arrays import Floats, Ints, ratio, sums_by
 from service.stats.metrics import fitting_loss, skill
 from service.stats.model import Model
 from service.stats.posterior import Posterior
+from service.stats.products import SHARED_CELLS
 from service.stats.sample import Sample
 from service.stats.spectrum import Spectrum
 from service.stats.splits import Plan, Split, splits
+from service.stats.threads import mapped
+
+_SHARED_FIT = 4e6
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,14 @@ class Learner(ABC):
 
     def fit_all(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Fit]]:
         """Each sample with its `fit`, in order. A kind may read ahead, and solve many at once."""
-        return map(lambda sample: (sample, self.fit(sample)), samples)  # noqa: C417  (it keeps none)
+        samples = iter(samples)
+        if (first := next(samples, None)) is None:
+            return iter(())
+        # Small fits would only wait for the interpreter's lock, and large ones share the cores.
+        n, p, _ = first.shape
+        shared = self.shares_work and n * p * min(n, p) > _SHARED_FIT and n * p < SHARED_CELLS
+        samples = chain(iter([first]), samples)  # unlike a list, its iterator lets go of it
+        return (mapped if shared else map)(lambda sample: (sample, self.fit(sample)), samples)
 
     @abstractmethod
     def seconds(self, n: int, p: int, outputs: int) -> float:
@@ -108,6 +120,19 @@ class Learner(ABC):
 
     def ridge_penalty(self) -> float | None:
         """The penalty, if a fit is no more than a ridge regression at a known one."""
+        return None
+
+    def only_shrinks(self, sample: Sample) -> bool:
+        """On parts of this sample its weights are V (`gains` * U'y), which `gains` can tell."""
+        return False
+
+    def gains(
+        self, spectrum: Spectrum, sample: Sample, projection: Floats, varying: int
+    ) -> Floats | None:
+        """(rank, outputs), from the spectrum and the targets alone; None if that takes a fit.
+
+        `varying` is how many of the columns are not constant.
+        """
         return None
 
     def fit_each(self, z: Floats, sample: Sample) -> tuple[Floats, Floats] | None:

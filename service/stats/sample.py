@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from service.stats.arrays import Floats, Ints
+from service.stats.products import taken
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Sample:
     def take(self, rows: Ints) -> "Sample":
         return replace(
             self,
-            x=self.x[rows],
+            x=taken(self.x, rows),
             y=self.y[rows],
             confounds=None if self.confounds is None else self.confounds[rows],
             groups=None if self.groups is None else as_groups(self.groups[rows]),

@@ -7,6 +7,7 @@ import numpy as np
 
 from service.errors import Invalid
 from service.stats.arrays import Floats, ratio
+from service.stats.products import by_rows, column_squares
 from service.stats.sample import Sample
 
 
@@ -24,10 +25,11 @@ class Scaler:
         return ratio(1.0, self.sd, 0.0)
 
     def __call__(self, sample: Sample) -> Floats:
+        if sample.confounds is None or self.confound_mean is None:
+            return _deviations(sample.x, self.mean, self.inverse_sd)
+        assert self.confound_slopes is not None
         z = _deviations(sample.x, self.mean)
-        if sample.confounds is not None and self.confound_mean is not None:
-            assert self.confound_slopes is not None
-            z -= _deviations(sample.confounds, self.confound_mean) @ self.confound_slopes
+        z -= _deviations(sample.confounds, self.confound_mean) @ self.confound_slopes
         z *= self.inverse_sd
         return z
 
@@ -44,37 +46,44 @@ def standardise(sample: Sample) -> tuple[Scaler, Floats]:
         left = _rms(z)
         sd = np.where(left > 1e-9 * sd, left, 0.0) * (sd > 0)
     scaler = Scaler(mean, sd, confound_mean, slopes)
-    z *= scaler.inverse_sd
+    by_rows(lambda rows: np.multiply(z[rows], scaler.inverse_sd, out=z[rows]), z)
     return scaler, z
 
 
 def _centre(x: Floats) -> tuple[Floats, Floats, Floats]:
     mean = np.ones(len(x)) @ x / len(x)
-    if np.isnan(mean).any():
+    gaps = bool(np.isnan(mean).any())
+    if gaps:
         mean = ratio(np.nansum(x, axis=0), (~np.isnan(x)).sum(0), 0.0)
-        z = _deviations(x, mean)
-    else:
-        z = x - mean
+    z = _deviations(x, mean, gaps=gaps)
     sd = _rms(z)
     # Where the spread is tiny beside the mean, the mean's rounding error is part of it.
     close = np.flatnonzero(sd < 1e-4 * np.abs(mean))
     if len(close):
         mean[close] += z[:, close].sum(0) / (~np.isnan(x[:, close])).sum(0)
         z[:, close] = _deviations(x[:, close], mean[close])
+        z[:, close] -= z[:, close].mean(0)
         left = _rms(z[:, close])
         sd[close] = np.where(left > 1e-15 * np.abs(mean[close]), left, 0.0)
     return mean, z, sd
 
 
-def _deviations(x: Floats, mean: Floats) -> Floats:
-    z = x - mean
-    if np.isnan(z.sum()):
-        z[np.isnan(z)] = 0.0
+def _deviations(x: Floats, mean: Floats, scale: Floats | None = None, gaps: bool = True) -> Floats:
+    z = np.empty(x.shape)
+
+    def fill(rows: slice) -> None:
+        part = np.subtract(x[rows], mean, out=z[rows])
+        if gaps and np.isnan(part.sum()):
+            part[np.isnan(part)] = 0.0
+        if scale is not None:
+            part *= scale
+
+    by_rows(fill, z)
     return z
 
 
 def _rms(z: Floats) -> Floats:
-    rms: Floats = np.sqrt(np.einsum("ij,ij->j", z, z) / len(z))
+    rms: Floats = np.sqrt(column_squares(z) / len(z))
     extreme = np.flatnonzero(~((rms > 1e-140) & (rms < 1e140)))
     if len(extreme):  # their squares leave the range of a float
         size = np.abs(z[:, extreme]).max(0)

@@ -63,10 +63,13 @@ def overlap(folds: list[Split]) -> float:
 def halves(sample: Sample, count: int, rng: Generator) -> Bools:
     """(count, n): whether each row is in the first of two disjoint halves."""
     strata = _strata(sample, "kfold", 2)
-    first = np.tile(_assign(np.arange(len(strata)), strata, 2) == 0, (count, 1))
-    for members in rows_by_unit(strata):
-        first[:, members] = rng.permuted(first[:, members], axis=1)
-    return first[:, sample.units]
+    dealt, members = _assign(np.arange(len(strata)), strata, 2) == 0, rows_by_unit(strata)
+    first = np.tile(dealt[np.concatenate(members)], (count, 1))
+    for part in np.split(first, np.cumsum([len(each) for each in members[:-1]], dtype=int), axis=1):
+        rng.permuted(part, axis=1, out=part)
+    if len(members) == 1 and sample.groups is None:
+        return first
+    return first.take(np.concatenate(members).argsort()[sample.units], axis=1)
 
 
 def bootstrap_counts(sample: Sample, rng: Generator) -> Ints:

@@ -3,17 +3,21 @@
 Arrays follow `refits`: (3, p, outputs) for weights, patterns and target correlations.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy import special
 
 from service.stats.arrays import Bools, Floats, Progress, chunks, correlation, ratio
+from service.stats.halves import Halves
 from service.stats.learner import Learner
-from service.stats.refits import CORRELATIONS, PATTERNS, WEIGHTS, Halves, on_draws
+from service.stats.refits import CORRELATIONS, PATTERNS, WEIGHTS, on_draws
 from service.stats.sample import Sample
 from service.stats.splits import bootstrap_counts, shuffles
+from service.stats.threads import mapped
 
 MEASURES = ("correlation", "icc", "sign_flips", "top_overlap")
 SHUFFLED_SPLITS = 50
@@ -57,38 +61,57 @@ class SplitHalf:
     """(2, 3, p, outputs)"""
 
 
+class _Compared(NamedTuple):
+    """Of some splits. Measures have no outputs for a target that was not fitted."""
+
+    tally: "_Tally"
+    real: Floats
+    shuffled: Floats
+    first_pair: Floats
+
+
 def split_half(
     fits: Halves, full: Floats, first: Bools, top: int, rng: Generator, progress: Progress
 ) -> SplitHalf:
     """Halves shrink more than the whole, so their spread is divided by their slope on it."""
-    sample = fits.sample
-    controls = SHUFFLED_SPLITS if len(first) == 1 else min(len(first), SHUFFLED_SPLITS)
-    cells = max(full.size * 2, sample.y.size * 2)
-    budget = 1 << 20 if fits.penalty is not None else min(50 * cells, 1 << 20)
+    sample, count = fits.sample, len(first)
+    controls = SHUFFLED_SPLITS if count == 1 else min(count, SHUFFLED_SPLITS)
     outputs, together = sample.y.shape[1], fits.learner.shares_work
-    tally, measured, shuffled = _Tally(full), list[Floats](), list[Floats]()
-    for start, stop in ((0, min(controls, len(first))), (controls, len(first))):
-        for part in chunks(stop - start, cells, budget):
-            inside = first[start:][part]
-            targets = np.broadcast_to(sample.y, (len(inside), *sample.y.shape))
-            if together and not start:  # the shuffled target is one more right-hand side
-                targets = np.concatenate([targets, _shuffled_targets(sample, inside, rng)], axis=2)
-            both = fits(inside, targets)
-            pairs, control = both[..., :outputs], both[..., outputs:]
-            if not measured:
-                first_pair = pairs[0]
+    paired = min(controls, count) * together  # the shuffled target is one more right-hand side
+
+    def pieces() -> Iterator[tuple[Bools, Floats | None, bool]]:
+        """Splits, any shuffled targets, and whether the real target is fitted."""
+        for some, mixed, real in (
+            (first[:paired], True, True),
+            (first[paired:], False, True),
+            (first[np.arange(controls - paired) % count], True, False),
+        ):
+            for part in chunks(len(some), 1, fits.at_once):
+                yield some[part], _shuffled(sample, some[part], rng) if mixed else None, real
+
+    def compare(piece: tuple[Bools, Floats | None, bool]) -> _Compared:
+        inside, shuffled, real = piece
+        targets = [np.broadcast_to(sample.y, (len(inside), *sample.y.shape))] * real
+        targets += [] if shuffled is None else [shuffled]
+        both = fits(inside, np.concatenate(targets, axis=2))
+        measures, own = agreement(both[:, 0], both[:, 1], top), outputs * real
+        pairs, tally = both[..., :own], _Tally(full)
+        if real:
             tally.add(pairs.reshape(-1, *full.shape), (pairs[:, 0] - pairs[:, 1]) / 2)
-            measured.append(agreement(pairs[:, 0], pairs[:, 1], top))
-            shuffled += [agreement(control[:, 0], control[:, 1], top)] if control.size else []
-            progress(start + part.stop, len(first) + controls)
-    for part in chunks(controls - sum(map(len, shuffled)), cells, budget):
-        inside = first[np.arange(controls)[part] % len(first)]
-        pairs = fits(inside, _shuffled_targets(sample, inside, rng))
-        shuffled.append(agreement(pairs[:, 0], pairs[:, 1], top))
-        progress(len(first) + part.stop, len(first) + controls)
+        return _Compared(tally, measures[..., :own], measures[..., own:], pairs[0].copy())
+
+    tally, measured, shuffled, done = _Tally(full), list[Floats](), list[Floats](), 0
+    for found in (mapped if fits.has_shortcut else map)(compare, pieces()):
+        if not measured:
+            first_pair = found.first_pair
+        tally.merge(found.tally)
+        for kept, measures in ((measured, found.real), (shuffled, found.shuffled)):
+            kept += [measures] * bool(measures.size)
+            done += len(measures) * bool(measures.size)
+        progress(done, count + controls)
     se = ratio(np.sqrt(tally.mean_square()), tally.slope())
     spread = Spread(
-        full, se if len(first) > 1 else se * np.nan, tally.sign_agreement(), sample.unit_count
+        full, se if count > 1 else se * np.nan, tally.sign_agreement(), sample.unit_count
     )
     return SplitHalf(spread, np.concatenate(measured), np.concatenate(shuffled), first_pair)
 
@@ -142,7 +165,7 @@ def strongest(values: Floats, top: int) -> Bools:
     return marked
 
 
-def _shuffled_targets(sample: Sample, first: Bools, rng: Generator) -> Floats:
+def _shuffled(sample: Sample, first: Bools, rng: Generator) -> Floats:
     """Classes are shuffled within each half, so that both halves keep all of them."""
     if not sample.classes:
         return sample.y[shuffles(sample, len(first), rng)]
@@ -162,7 +185,12 @@ class _Tally:
 
     def __init__(self, full: Floats) -> None:
         self.full, self.refits = full, 0
-        self.sum, self.known, self.squares, self.deviations, self.same = np.zeros((5, *full.shape))
+        self.totals = np.zeros((5, *full.shape))
+        self.sum, self.known, self.squares, self.deviations, self.same = self.totals
+
+    def merge(self, other: "_Tally") -> None:
+        self.refits += other.refits
+        self.totals += other.totals
 
     def add(self, refits: Floats, deviations: Floats) -> None:
         self.refits += len(refits)

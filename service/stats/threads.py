@@ -32,9 +32,18 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _blas_threads() -> int:
+    return max((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
+def blas_is_wider() -> bool:
+    """It may use more cores than `mapped` would."""
+    return _blas_threads() > _MOST_THREADS
+
+
 @contextmanager
 def single() -> Iterator[None]:
-    allowed = max((library.num_threads for library in _blas().lib_controllers), default=1)
+    allowed = _blas_threads()
     if allowed == 1:
         yield
         return

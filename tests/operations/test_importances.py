@@ -181,3 +181,19 @@ def test_a_category_is_one_feature_and_correlated_ones_cluster(lab, rng):
     grouped = lab("importances", **request, feature_groups="auto")["features"]
     assert [entry["members"] for entry in grouped] == [["x0", "x1", "x2"], ["x3"], ["site"]]
     assert grouped[0]["importance"] > sum(single[f"x{j}"]["importance"] for j in range(3))
+
+
+def test_dropping_from_collinear_least_squares_agrees_with_plain_refits(lab, rng):
+    x, y = linear(rng, 120, 8, shared=0.9)
+    x[:, 2] = x[:, 3] + x[:, 4]
+    new = table(x[60:], y[60:])
+    request = {"data": table(x[:60], y[:60]), "new_data": new, "target": "y", "model": "ols"}
+    found = lab("importances", **request, method="drop_column")
+
+    def error(columns):
+        design = np.column_stack([np.ones(120), columns])
+        weights = np.linalg.lstsq(design[:60], y[:60], rcond=1e-10)[0]
+        return np.abs(design[60:] @ weights - y[60:]).mean()
+
+    expected = [error(np.delete(x, j, axis=1)) - error(x) for j in range(8)]
+    assert values(found, "importance") == pytest.approx(expected, abs=2e-7)

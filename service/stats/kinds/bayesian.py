@@ -101,6 +101,10 @@ class _Evidence:
         return _Belief(penalties, np.ones(1), noise, float(-evidence[0] / 2), settled)
 
 
+def _mean_gains(spectrum: Spectrum, beliefs: list[_Belief]) -> Floats:
+    return np.column_stack([spectrum.gains(b.penalties) @ b.shares for b in beliefs])
+
+
 @dataclass(frozen=True)
 class BayesianLinear(Learner):
     marginalized: bool = True
@@ -119,7 +123,7 @@ class BayesianLinear(Learner):
         own, taken = without_confounds(rows.y, rows.confounds)
         n, confounded = max(len(z) - taken, 2), ((rows.y - mean - own) ** 2).mean(0)
         beliefs = self._beliefs(spectrum, own, projection, n, int((scaler.sd > 0).sum()))
-        gains = np.column_stack([spectrum.gains(b.penalties) @ b.shares for b in beliefs])
+        gains = _mean_gains(spectrum, beliefs)
         penalty = np.exp([np.log(b.penalties) @ b.shares for b in beliefs])
         faults = [] if all(b.settled for b in beliefs) else ["not_converged"]
         if not self.marginalized and (spectrum.roots @ gains > n - 2).any():
@@ -140,6 +144,13 @@ class BayesianLinear(Learner):
             lambda: self._posterior(spectrum, projection, beliefs, n, confounded),
             (spectrum, projection),
         )
+
+    def only_shrinks(self, sample: Sample) -> bool:
+        return sample.groups is None
+
+    def gains(self, spectrum: Spectrum, sample: Sample, projection: Floats, varying: int) -> Floats:
+        y = sample.y - sample.y.mean(0)
+        return _mean_gains(spectrum, self._beliefs(spectrum, y, projection, len(y), varying))
 
     def _beliefs(
         self, spectrum: Spectrum, y: Floats, projection: Floats, n: int, p: int

@@ -1,15 +1,19 @@
 """Ridge's exact errors with one unit left out at a time, from a single spectrum."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from service.stats.arrays import Floats, chunks, ratio
+from service.stats.arrays import Floats, Ints, chunks, ratio
+from service.stats.lazy import lazy
 from service.stats.learner import HeldOut
 from service.stats.sample import Sample
 from service.stats.spectrum import Spectrum
 from service.stats.splits import rows_by_size
+
+_LARGEST_SWEPT = 6
 
 
 def has_closed_form(sample: Sample) -> bool:
@@ -22,9 +26,18 @@ def has_closed_form(sample: Sample) -> bool:
     return len(sizes) > 5 and bool(sizes @ sizes <= 12 * len(sample))
 
 
-def is_averaged(sample: Sample) -> bool:
+def is_averaged(sample: Sample, p: int) -> bool:
     """With so many rows each leverage is tiny, and their mean serves for all (GCV)."""
-    return sample.groups is None and len(sample) >= max(20_000, 100 * sample.x.shape[1])
+    return sample.groups is None and len(sample) >= max(20_000, 100 * p)
+
+
+class _Inverses(NamedTuple):
+    """(I - H[g, g])^-1"""
+
+    alone: Floats
+    """(n, penalties), as if each row stood alone."""
+    blocks: list[tuple[Ints, Floats]]
+    """For each size of group, their rows and (size, size, groups, penalties)."""
 
 
 class LeaveOut:
@@ -33,7 +46,7 @@ class LeaveOut:
     def __init__(self, spectrum: Spectrum, sample: Sample, projection: Floats) -> None:
         self.spectrum, self.groups, self.projection = spectrum, sample.groups, projection
         self.y = sample.y - sample.y.mean(0)
-        self.averaged = is_averaged(sample)
+        self.averaged = is_averaged(sample, spectrum.shape[1])
 
     def squared_errors(self, penalties: Floats) -> Floats:
         """(penalties, outputs), summed over rows."""
@@ -47,7 +60,7 @@ class LeaveOut:
             inverses = self._inverses(penalties[some])
             for part in chunks(outputs, n * len(penalties[some]), 1 << 18):
                 errors = self._errors(penalties[some], part, inverses)
-                sums[some, part] = np.einsum("nlk,nlk->lk", errors, errors)
+                sums[some, part] = np.einsum("knl,knl->lk", errors, errors)
         return sums
 
     def freedom(self, penalties: Floats) -> Floats:
@@ -83,7 +96,7 @@ class LeaveOut:
         columns = []
         for k in range(len(penalties)):
             own = penalties[k : k + 1]
-            columns.append(self._errors(own, slice(k, k + 1), self._inverses(own))[:, 0])
+            columns.append(self._errors(own, slice(k, k + 1), self._inverses(own))[0])
         return np.hstack(columns)
 
     def _shrunk(self, penalties: Floats) -> Floats:
@@ -92,36 +105,56 @@ class LeaveOut:
     def _mean_slack(self, penalties: Floats) -> Floats:
         return 1 - (1 + self.spectrum.effective_parameters(penalties)) / len(self.y)
 
-    def _inverses(self, penalties: Floats) -> list[tuple[np.ndarray | slice, Floats]]:
-        """Rows and (I - H[g, g])^-1: first as if each row stood alone, then for each size."""
+    def _inverses(self, penalties: Floats) -> _Inverses:
         u, shrunk, n = self.spectrum.u, self._shrunk(penalties), len(self.y)
-        squares = u * u
-        outside = np.maximum(1 - 1 / n - squares.sum(1), 0)
-        found: list[tuple[np.ndarray | slice, Floats]] = [
-            (slice(None), 1 / (squares @ shrunk + outside[:, None]))
-        ]
-        for rows in [] if self.groups is None else rows_by_size(self.groups):
-            count, size = rows.shape
-            if size > 1:
-                slack = np.empty((count, len(penalties), size, size))
-                for part in chunks(count, size * size * u.shape[1]):
-                    own = u[rows[part]]
-                    pairs = (own[:, :, None] * own[:, None]).reshape(len(own) * size**2, -1)
-                    inside = (pairs @ (shrunk - 1)).reshape(len(own), size, size, -1)
-                    slack[part] = inside.transpose(0, 3, 1, 2) + (np.eye(size) - 1 / n)
-                found.append((rows, np.linalg.inv(slack).astype(float, copy=False)))
-        return found
+        squares, outside = self._squares
+        blocks = []
+        for rows in self._groups_by_size:
+            size, count = rows.shape
+            slack = np.empty((size, size, count, len(penalties)))
+            for part in chunks(count, size * u.shape[1], 1 << 17):
+                own = u[rows[:, part]]
+                for j in range(size):
+                    inside = (own[j:] * own[j]) @ (shrunk - 1) - 1 / n
+                    inside[0] += 1
+                    slack[j, j:, part] = slack[j:, j, part] = inside
+            blocks.append((rows, _inverted(slack)))
+        return _Inverses(1 / (squares @ shrunk + outside), blocks)
 
-    def _errors(
-        self, penalties: Floats, outputs: slice, inverses: list[tuple[np.ndarray | slice, Floats]]
-    ) -> Floats:
-        """(n, penalties, outputs)"""
+    @lazy
+    def _squares(self) -> tuple[Floats, Floats]:
+        """Of U, and each row's share of 1 that lies outside the design."""
+        squares = self.spectrum.u**2
+        return squares, np.maximum(1 - 1 / len(squares) - squares.sum(1, keepdims=True), 0)
+
+    @lazy
+    def _groups_by_size(self) -> list[Ints]:
+        """(size, groups) rows, for each size above 1."""
+        sets = [] if self.groups is None else rows_by_size(self.groups)
+        return [rows.T for rows in sets if rows.shape[1] > 1]
+
+    def _errors(self, penalties: Floats, outputs: slice, inverses: _Inverses) -> Floats:
+        """(outputs, n, penalties)"""
         u, projection = self.spectrum.u, self.projection[:, outputs]
-        left = self._shrunk(penalties)[:, :, None] * projection[:, None]
-        shape = (len(u), *left.shape[1:])
-        residuals = (u @ left.reshape(len(left), shape[1] * shape[2])).reshape(shape)
-        residuals += (self.y[:, outputs] - u @ projection)[:, None]
-        errors: Floats = residuals * inverses[0][1][:, :, None]
-        for rows, inverse in inverses[1:]:
-            errors[rows] = (inverse @ residuals[rows].transpose(0, 2, 1, 3)).transpose(0, 2, 1, 3)
-        return errors
+        residuals: Floats = u @ (self._shrunk(penalties) * projection.T[:, :, None])
+        residuals += (self.y[:, outputs] - u @ projection).T[:, :, None]
+        together = [
+            (rows, np.einsum("ijgl,kjgl->kigl", inverse, residuals[:, rows]))
+            for rows, inverse in inverses.blocks
+        ]
+        residuals *= inverses.alone
+        for rows, errors in together:
+            residuals[:, rows] = errors
+        return residuals
+
+
+def _inverted(matrices: Floats) -> Floats:
+    """Positive definite ones, on the first two axes. Small ones are swept all at once, in place."""
+    if len(matrices) > _LARGEST_SWEPT:
+        return np.linalg.inv(matrices.T).T.astype(float, copy=False)
+    for k in range(len(matrices)):
+        pivot, column = 1 / matrices[k, k], matrices[:, k].copy()
+        matrices[:, k], matrices[k, k], column[k] = 0, 1, 0
+        matrices[k] *= pivot
+        matrices -= column[:, None] * matrices[k]
+    return matrices

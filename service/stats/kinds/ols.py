@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from service.stats.arrays import Floats
 from service.stats.kinds.ridge import exact_held_out
 from service.stats.learner import Fit, Learner
 from service.stats.model import Model
@@ -11,6 +12,12 @@ from service.stats.posterior import Posterior
 from service.stats.sample import Sample
 from service.stats.scaler import standardise, without_confounds
 from service.stats.spectrum import Spectrum, decomposition_seconds
+
+
+def _is_poor(spectrum: Spectrum, free: int) -> bool:
+    """Otherwise the cross-product, which is faster than the SVD, loses under four digits."""
+    values = spectrum.values
+    return len(values) < free or bool(free and values[0] > 1e4 * values[-1])
 
 
 @dataclass(frozen=True)
@@ -27,10 +34,7 @@ class LeastSquares(Learner):
         spectrum = Spectrum(design)
         used = np.asarray(design.any(0))
         free = int(used.sum())
-        # The cross-product is faster, and loses under four digits where it is this well posed.
-        poor = len(spectrum.values) < free or (
-            free and spectrum.values[0] > 1e4 * spectrum.values[-1]
-        )
+        poor = _is_poor(spectrum, free)
         if poor:
             spectrum = Spectrum(design, precise=True)
         rank, mean = len(spectrum.values), sample.y.mean(0)
@@ -73,6 +77,14 @@ class LeastSquares(Learner):
         )
         held_out = exact_held_out(spectrum, sample, projection, none)
         return Fit(model, z, held_out, posterior, (spectrum, projection))
+
+    def only_shrinks(self, sample: Sample) -> bool:
+        return sample.references is None
+
+    def gains(
+        self, spectrum: Spectrum, sample: Sample, projection: Floats, varying: int
+    ) -> Floats | None:
+        return None if _is_poor(spectrum, varying) else spectrum.gains(np.zeros(1))
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
         return 4 * decomposition_seconds(n, p)

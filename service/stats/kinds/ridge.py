@@ -28,13 +28,10 @@ class Ridge(Penalised):
 
     def fit(self, sample: Sample) -> Fit:
         scaler, z = standardise(sample)
-        lightest = min(self.by_output or self.candidates or [np.inf])
-        spectrum = Spectrum(z, precise=lightest < 1e-9 * z.size)
+        spectrum = Spectrum(z, precise=self._is_light(sample))
         mean = sample.y.mean(0)
         projection = spectrum.project(sample.y - mean)
-        exact = None
-        if self.plan is None and has_closed_form(sample):
-            exact = LeaveOut(spectrum, sample, projection)
+        exact = LeaveOut(spectrum, sample, projection) if self._leaves_out(sample) else None
         folds = None
 
         if self.is_fixed:
@@ -59,6 +56,28 @@ class Ridge(Penalised):
             faults=self.edge_faults(penalty),
         )
         return Fit(model, z, held_out, ridge=(spectrum, projection))
+
+    def only_shrinks(self, sample: Sample) -> bool:
+        """Under a very heavy penalty, the algebra of halves would lose digits."""
+        heaviest = max(self.by_output or self.candidates or [0])
+        moderate = not self._is_light(sample) and heaviest <= 1e6 * len(sample)
+        return moderate and (self.is_fixed or self._leaves_out(sample))
+
+    def gains(
+        self, spectrum: Spectrum, sample: Sample, projection: Floats, varying: int
+    ) -> Floats | None:
+        if self.is_fixed:
+            return spectrum.gains(self.fixed(projection.shape[1]))
+        if not self._leaves_out(sample):
+            return None
+        return spectrum.gains(self._choose(LeaveOut(spectrum, sample, projection), spectrum))
+
+    def _is_light(self, sample: Sample) -> bool:
+        """So light that the rounding of a cross-product would show."""
+        return min(self.by_output or self.candidates or [np.inf]) < 1e-9 * sample.x.size
+
+    def _leaves_out(self, sample: Sample) -> bool:
+        return self.plan is None and has_closed_form(sample)
 
     def _choose(self, search: "LeaveOut | _Folds", spectrum: Spectrum) -> Floats:
         listed = self.listed()
