@@ -1,7 +1,9 @@
 """A table from delimited text, or from a sheet that was written out as such."""
 
+import re
 from collections import Counter
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -24,6 +26,8 @@ from service.tables.wording import counted, listed
 
 _HEAD_ROWS, _FEWEST_HEAD_ROWS, _HEAD_CELLS = 200, 5, 20_000
 _FOOT_ROWS = 30
+_MEASUREMENTS = re.compile(r"(?:(?:-?(?:[1-9][0-9]{0,14}|0)(?:[.,][0-9]++)?)?\0)*+")
+"""Most columns, which need no look at each cell."""
 _FORMATS = {",": "csv", ";": "csv", "\t": "tsv"}
 
 
@@ -168,14 +172,10 @@ def _text_columns(names: list[str], sample: list[Row], *, named: bool) -> set[in
     columns = {column for column, name in enumerate(names) if may_be_id(name)}
     if named:
         columns.update([column for column, name in enumerate(names) if not name][:2])
-    for row in sample[: max(2, _HEAD_CELLS // len(names))]:
-        for column, cell in enumerate(row.cells[: len(names)]):
-            bare = cell.lstrip("-").replace(".", "", 1).replace(",", "", 1)
-            if bare.isdigit():
-                if len(bare) == len(cell) and CODE.fullmatch(cell):
-                    columns.add(column)
-            elif column not in columns and is_word(cell):
-                columns.add(column)
+    rows = [row.cells[: len(names)] for row in sample[: max(2, _HEAD_CELLS // len(names))]]
+    for column, cells in enumerate(zip_longest(*rows, fillvalue="")):
+        if not _MEASUREMENTS.fullmatch("\0".join(cells) + "\0") and any(map(_is_typed, cells)):
+            columns.add(column)
     for column, cell in enumerate(sample[0].cells[: len(names)]):
         # Every row of a cohort may be from the region NA.
         if cell in NOT_A_NUMBER and all(
@@ -183,6 +183,13 @@ def _text_columns(names: list[str], sample: list[Row], *, named: bool) -> set[in
         ):
             columns.add(column)
     return columns
+
+
+def _is_typed(cell: str) -> bool:
+    """It is a word, or a code such as 007."""
+    if cell.lstrip("-").replace(".", "", 1).replace(",", "", 1).isdigit():
+        return bool(CODE.fullmatch(cell))
+    return is_word(cell)
 
 
 def _without_totals(found: Scanned, names: list[str], notices: list[Notice], noun: str) -> Scanned:

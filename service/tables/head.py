@@ -134,7 +134,8 @@ class _Shape:
             cells = [cell for row in self.later for cell in row.cells[column : column + 1] if cell]
             if len(cells) >= len(self.later) / 2:
                 self.used.append(column)
-            if sum(map(nearly_number, cells)) >= max(1, sum(map(is_word, cells))):
+            others = [cell for cell in cells if not nearly_number(cell)]
+            if len(cells) - len(others) >= max(1, sum(map(is_word, others))):
                 self.numeric.append(column)
 
     def _cells(self, row: Row, columns: Sequence[int]) -> list[str]:
