@@ -6,16 +6,18 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from http.client import HTTPConnection
 from typing import Any
 from urllib.parse import urlsplit
 
 import pandas as pd
 import psutil
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from tests.processes import Server
 
+_TURNS = 4
 _SETTLE_SECONDS = 0.3
 """BLAS threads spin for a while after their work, which would slow the side that comes next."""
 
@@ -57,6 +59,7 @@ class Service:
 class Timed:
     seconds: float
     answer: Any
+    work: Callable[[], Any]
 
 
 @dataclass(frozen=True)
@@ -98,21 +101,38 @@ def wait_until_idle(server: Server) -> None:
         time.sleep(0.5)
 
 
-def timed(work: Callable[[], Any], seconds: float = 2.0) -> Timed:
-    """The median of as many runs as fit in `seconds`. A quick first run only warms up."""
+def _runs(work: Callable[[], Any], seconds: float) -> tuple[list[float], Any]:
+    """As many as fit in `seconds`, and the last answer. A quick first run only warms up."""
     time.sleep(_SETTLE_SECONDS)
     times: list[float] = []
     while sum(times[1:]) < seconds and len(times) < 200 and sum(times[:1]) < 5 * seconds:
         start = time.perf_counter()
         answer = work()
         times.append(time.perf_counter() - start)
-    return Timed(statistics.median(times[1:] or times), answer)
+    return times[1:] or times, answer
+
+
+def timed(work: Callable[[], Any], seconds: float = 2.0) -> Timed:
+    times, answer = _runs(work, seconds)
+    return Timed(statistics.median(times), answer, work)
+
+
+def in_turns(*sides: Callable[[], Any], seconds: float = 0.7) -> list[Timed]:
+    """Each side's median over several turns, so that a slow spell of the machine falls on all."""
+    turns = [[_runs(work, seconds) for work in sides] for _ in range(_TURNS)]
+    return [
+        Timed(statistics.median(t for times, _ in own for t in times), own[-1][1], work)
+        for work, *own in zip(sides, *turns, strict=True)
+    ]
 
 
 def best_of(*set_ups: Callable[[], Any]) -> Timed:
-    """A peer's fastest: each set-up with one BLAS thread and with all."""
-    found = []
-    for threads in (1, None):
-        with threadpool_limits(threads):
-            found += [timed(work, 1.0) for work in set_ups]
-    return min(found, key=lambda each: each.seconds)
+    """A peer's best, of each set-up with one BLAS thread and with all."""
+    blas = ThreadpoolController()
+
+    def limited(threads: int | None, work: Callable[[], Any]) -> Any:
+        with blas.limit(limits=threads):
+            return work()
+
+    tried = [partial(limited, threads, work) for threads in (1, None) for work in set_ups]
+    return min((timed(work, 1.0) for work in tried), key=lambda each: each.seconds)

@@ -5,14 +5,16 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from hidimstat import LOCO
 from joblib import Parallel, delayed
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import BayesianRidge, Ridge, RidgeCV
+from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import Line, Service, best_of, timed
+from benchmarks.harness import Line, Service, best_of, in_turns
 from tests.simulated import frame, linear
 
 RIDGE = {"kind": "ridge", "penalty": 100}
@@ -39,20 +41,21 @@ def _column(result, key):
 
 
 def _with_jobs(work):
-    return best_of(partial(work, 1), partial(work, -1))
+    return best_of(partial(work, 1), partial(work, -1)).work
 
 
 def _permutation(service, x, y, fitted, work, target):
     model_id = service.post("models", **_recipe(service, x[:fitted], y[:fitted]), model=RIDGE)["id"]
     new = service.upload(frame(x[fitted:], y[fitted:]))
-    ours = timed(lambda: service.post("importances", model_id=model_id, new_data=new))
+    ask = partial(service.post, "importances", model_id=model_id, new_data=new)
     # The peer is spared its scaler: it gets rows that are already standardised.
     scaler, ridge = _pipeline().fit(x[:fitted], y[:fitted])
     options = {"scoring": "neg_mean_absolute_error", "n_repeats": 20, "random_state": 0}
     z = scaler.transform(x[fitted:])
-    theirs = _with_jobs(
+    peer = _with_jobs(
         lambda jobs: permutation_importance(ridge, z, y[fitted:], n_jobs=jobs, **options)
     )
+    ours, theirs = in_turns(ask, peer)
     r = np.corrcoef(_column(ours.answer, "importance"), theirs.answer.importances_mean)[0, 1]
     assert r > 0.98
     return Line(
@@ -83,8 +86,9 @@ def _pair(x, y, seed):
 def split_halves(service: Service) -> Line:
     x, y = _brains()
     recipe = _recipe(service, x, y)
-    ours = timed(lambda: service.post("stability", **recipe, model=RIDGE))
-    theirs = _with_jobs(lambda jobs: Parallel(jobs)(delayed(_pair)(x, y, s) for s in range(200)))
+    ask = partial(service.post, "stability", **recipe, model=RIDGE)
+    peer = _with_jobs(lambda jobs: Parallel(jobs)(delayed(_pair)(x, y, s) for s in range(200)))
+    ours, theirs = in_turns(ask, peer)
     means = [
         ours.answer["outputs"][0][key]["correlation"]["mean"] for key in ("weights", "patterns")
     ]
@@ -101,12 +105,13 @@ def penalty_search(service: Service) -> Line:
     penalties = list(range(1, 300, 2))
     model = {"kind": "ridge", "penalty": penalties, "cv": {"folds": 5, "shuffle": False}}
     recipe = _recipe(service, x, y)
-    ours = timed(lambda: service.post("weights", **recipe, model=model))
+    ask = partial(service.post, "weights", **recipe, model=model)
     options = {"scoring": "neg_mean_squared_error", "cv": KFold(5)}
     grid = {"ridge__alpha": penalties}
-    theirs = _with_jobs(
+    peer = _with_jobs(
         lambda jobs: GridSearchCV(_pipeline(), grid, n_jobs=jobs, **options).fit(x, y)
     )
+    ours, theirs = in_turns(ask, peer)
     chosen = ours.answer["outputs"][0]["penalty"], theirs.answer.best_params_["ridge__alpha"]
     assert abs(chosen[0] - chosen[1]) <= 2
     check = "penalties {:g} and {:g}".format(*chosen)
@@ -123,12 +128,13 @@ def penalty_search(service: Service) -> Line:
 def _fit(service, shape, kind, estimator, work, target):
     x, y = linear(np.random.default_rng(2), *shape, shared=0.3)
     recipe = {"data": service.upload(frame(x, y)), "target": "y"}
-    ours = timed(lambda: service.post("weights", **recipe, model=kind))
-    theirs = best_of(lambda: _pipeline(estimator).fit(x, y))
+    ask = partial(service.post, "weights", **recipe, model=kind)
+    peer = best_of(lambda: _pipeline(estimator).fit(x, y)).work
+    ours, theirs = in_turns(ask, peer)
     r = np.corrcoef(_column(ours.answer, "weight"), theirs.answer[-1].coef_)[0, 1]
     assert r > 0.98
-    work, peer = "{}, {:,} x {:,}".format(work, *shape), f"`{type(estimator).__name__}`"
-    return Line(work, peer, target, ours.seconds, theirs.seconds, f"weights' r = {r:.4f}")
+    work, name = "{}, {:,} x {:,}".format(work, *shape), f"`{type(estimator).__name__}`"
+    return Line(work, name, target, ours.seconds, theirs.seconds, f"weights' r = {r:.4f}")
 
 
 def tuned_ridge_tall(service: Service) -> Line:
@@ -155,17 +161,34 @@ def _without(x, y, columns):
     return errors.mean()
 
 
+def _loco(x, y, jobs):
+    rises = np.zeros(x.shape[1])
+    for train, test in KFold(5).split(x):
+        model = _pipeline().fit(x[train], y[train])
+        loco = LOCO(model, loss=mean_absolute_error, n_jobs=jobs).fit(x[train], y[train])
+        rises += loco.importance(x[test], y[test]) * len(test) / len(y)
+    return rises
+
+
 def drop_column(service: Service) -> Line:
     x, y = _brains()
     request = _recipe(service, x, y) | {"model": RIDGE, "cv": {"folds": 5, "shuffle": False}}
-    ours = timed(lambda: service.post("importances", **request, method="drop_column"))
+    ask = partial(service.post, "importances", **request, method="drop_column")
     every = np.arange(x.shape[1])
     sets = [every, *(np.delete(every, j) for j in every)]
-    theirs = _with_jobs(lambda jobs: Parallel(jobs)(delayed(_without)(x, y, each) for each in sets))
-    gap = np.abs(_column(ours.answer, "importance") - theirs.answer[1:] + theirs.answer[0]).max()
+
+    def loop(jobs):
+        errors = np.array(Parallel(jobs)(delayed(_without)(x, y, each) for each in sets))
+        return errors[1:] - errors[0]
+
+    ours, *peers = in_turns(ask, _with_jobs(loop), _with_jobs(partial(_loco, x, y)))
+    found = _column(ours.answer, "importance")
+    gap = max(np.abs(found - each.answer).max() for each in peers)
     assert gap < 1e-8
+    names = ["a scikit-learn loop", "hidimstat's `LOCO`"]
+    peer = ", ahead of ".join(names[:: 1 if peers[0].seconds < peers[1].seconds else -1])
     work = f"Drop-column importance, 5 folds, {BRAINS}"
-    return Line(work, "a scikit-learn loop", 100, ours.seconds, theirs.seconds, f"within {gap:.0e}")
+    return Line(work, peer, 100, ours.seconds, min(p.seconds for p in peers), f"within {gap:.0e}")
 
 
 CASES = (

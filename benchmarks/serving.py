@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Line, Service, timed
+from benchmarks.harness import Line, Service, in_turns
 from benchmarks.tables import write_csv
 from tests.processes import free_ports, until
 from tests.simulated import frame, linear
@@ -99,13 +99,13 @@ def one_row_predictions(service: Service) -> Line:
         json.dumps({"model_id": model_id, "new_data": [row]}).encode()
         for row in frame(x[600:]).to_dict("records")
     ]
-    ours = timed(partial(_call_each, service.address, "/v1/predictions", bodies), 4)
+    ask = partial(_call_each, service.address, "/v1/predictions", bodies)
     tensor = {"name": "x", "shape": [1, 68], "datatype": "FP64"}
     bodies = [
         json.dumps({"inputs": [{**tensor, "data": row}]}).encode() for row in x[600:].tolist()
     ]
     with _mlserver(x[:600], y[:600]) as address:
-        theirs = timed(partial(_call_each, address, "/v2/models/m/infer", bodies), 4)
+        ours, theirs = in_turns(ask, partial(_call_each, address, "/v2/models/m/infer", bodies))
     entries = [json.loads(each)["predictions"][0] for each in ours.answer]
     means = [json.loads(each)["outputs"][0]["data"][0] for each in theirs.answer]
     assert all(entry["lower"] < entry["mean"] < entry["upper"] for entry in entries)
@@ -127,8 +127,7 @@ def _upload(service, n_rows, n_columns):
         write_csv(path, n_rows, n_columns)
         content = path.read_bytes()
         send = partial(service.send, "POST", "datasets", content, content_type="text/csv")
-        ours = timed(lambda: json.loads(send()), 4)
-        theirs = timed(lambda: pd.read_csv(path), 4)
+        ours, theirs = in_turns(lambda: json.loads(send()), partial(pd.read_csv, path), seconds=1.5)
     means = [column["mean"] for column in ours.answer["columns"][1:]]
     gap = np.abs(theirs.answer.iloc[:, 1:].to_numpy().mean(0) - means).max()
     assert ours.answer["n_rows"] == n_rows

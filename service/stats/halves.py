@@ -65,8 +65,10 @@ class _Shortcut:
     def described(self) -> Floats:
         member = self.member.reshape(len(self.y), 2, 1, -1)
         y = self.y.transpose(0, 2, 1)[:, None]
-        centred = y - np.vecdot(y, member)[..., None] / self.sizes.reshape(-1, 2, 1, 1)
-        centred = np.multiply(centred, member, order="C").reshape(len(self.inside), -1, len(self.z))
+        means = np.vecdot(y, member)[..., None] / self.sizes.reshape(-1, 2, 1, 1)
+        centred = np.subtract(y, means, order="C")
+        centred *= member
+        centred = centred.reshape(len(self.inside), -1, len(self.z))
         reach = self._against(centred)
         weights, products = self._wide() if self.whole.gram is None else self._tall(reach)
         pattern = ratio(products, (products * weights).sum(1, keepdims=True))

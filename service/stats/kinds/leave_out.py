@@ -9,6 +9,7 @@ from scipy import special
 from service.stats.arrays import Floats, Ints, chunks, ratio
 from service.stats.lazy import lazy
 from service.stats.learner import HeldOut
+from service.stats.products import by_rows
 from service.stats.sample import Sample
 from service.stats.spectrum import Spectrum
 from service.stats.splits import rows_by_size
@@ -107,8 +108,14 @@ class LeaveOut:
 
     def _inverses(self, penalties: Floats) -> _Inverses:
         u, shrunk, n = self.spectrum.u, self._shrunk(penalties), len(self.y)
-        squares, outside = self._squares
-        blocks = []
+        alone, blocks = np.empty((n, len(penalties))), []
+
+        def invert(rows: slice) -> None:
+            squares = u[rows] ** 2
+            outside = np.maximum(1 - 1 / n - squares.sum(1, keepdims=True), 0)
+            np.divide(1, squares @ shrunk + outside, out=alone[rows])
+
+        by_rows(invert, u)
         for rows in self._groups_by_size:
             size, count = rows.shape
             slack = np.empty((size, size, count, len(penalties)))
@@ -119,13 +126,7 @@ class LeaveOut:
                     inside[0] += 1
                     slack[j, j:, part] = slack[j:, j, part] = inside
             blocks.append((rows, _inverted(slack)))
-        return _Inverses(1 / (squares @ shrunk + outside), blocks)
-
-    @lazy
-    def _squares(self) -> tuple[Floats, Floats]:
-        """Of U, and each row's share of 1 that lies outside the design."""
-        squares = self.spectrum.u**2
-        return squares, np.maximum(1 - 1 / len(squares) - squares.sum(1, keepdims=True), 0)
+        return _Inverses(alone, blocks)
 
     @lazy
     def _groups_by_size(self) -> list[Ints]:
