@@ -21,7 +21,7 @@ Strips = Iterable[tuple[slice, Pairs]]
 def _strips(z: Array) -> Iterator[tuple[slice, Pairs]]:
     """The upper triangle, a few rows at a time."""
     z = np.asfortranarray(z)  # so that NumPy's inner loops run along the rows, which are many
-    for rows in blocks(len(z), len(z), cells=max(1 << 15, z.size)):
+    for rows in blocks(len(z), len(z), cells=max(1 << 16, z.size)):
         yield rows, Pairs(z[rows], z[rows.start :])
 
 
