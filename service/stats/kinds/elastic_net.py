@@ -1,118 +1,70 @@
 """The lasso and the elastic net: |y - Zw|^2 / 2n + penalty (r |w|_1 + (1 - r) |w|^2 / 2)."""
 
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import enet_path
 
-from service.stats.arrays import Floats, Ints, ratio
+from service.stats.arrays import Bools, Floats, Ints, ratio
+from service.stats.kinds.folded import Stack, Task
 from service.stats.kinds.path import PathLearner, Solution
 from service.stats.kinds.ridge import Ridge
-from service.stats.learner import Fit, HeldOut, Learner
-from service.stats.sample import Sample
+from service.stats.kinds.splitting import Narrow, Wide, inverse_root
+from service.stats.learner import Learner
 from service.stats.spectrum import Spectrum, decomposition_seconds
 
 _STEPS_PER_DECADE = 8
-
-# Descent only has to come near: the final solution's optimality is checked here.
-warnings.filterwarnings("ignore", category=ConvergenceWarning)
+_TOLERANCE = 1e-3
+"""While tuning, the part of the penalty by which a weight's slope may miss it."""
 
 
 @dataclass(frozen=True)
 class ElasticNet(PathLearner):
     l1_ratio: float = 1.0
 
-    def fit(self, sample: Sample) -> Fit:
-        """Tuning works on the standardised target, or the two parts' balance would depend on
-        its units. The penalty reported is then the one whose L1 part is the same."""
-        if self.candidates is not None or self.l1_ratio == 1:
-            return super().fit(sample)
-        sd = sample.y.std(0)
-        sd[sd == 0] = 1.0
-        scaled = self
-        if self.by_output is not None:
-            scaled = replace(self, by_output=tuple(np.array(self.by_output) / sd))
-        fit = PathLearner.fit(scaled, sample.with_y(sample.y / sd))
-        model, scaled_held_out = fit.model, fit.held_out
-        assert model.weights is not None and model.penalty is not None and scaled_held_out
-
-        def held_out() -> HeldOut:
-            held = scaled_held_out()
-            return HeldOut(held.rows, held.predicted * sd, held.baseline * sd)
-
-        model = replace(
-            model,
-            weights=model.weights * sd,
-            intercept=model.intercept * sd,
-            penalty=model.penalty * sd,
-        )
-        return Fit(model, fit.z, held_out)
-
-    def grid(self, z: Floats, y: Floats) -> Floats:
+    def grid(self, task: Task) -> Floats:
         """On a tall table it ends where the penalty moves the fit by a tenth of its own error."""
-        (n, p), heaviest, decades = z.shape, self._heaviest(z, y), 2.5
+        (n, p), y, decades = task.z.shape, task.sample.y, 2.5
+        centred = y - y.mean()
+        reach = task.z.T @ centred
+        heaviest = max(np.abs(reach).max() / n, 1e-12 * _sd(task), 1e-300) / self.l1_ratio
         if n > 1.5 * p:
-            spectrum, centred = Spectrum(z), y - y.mean()
-            noise = spectrum.unexplained(centred, spectrum.project(centred))[0] / (n - p)
-            lightest = 0.1 * np.sqrt(ratio(noise * p, n * n * (1 / spectrum.values).sum(), 0.0))
-            decades = np.clip(np.log10(heaviest / max(float(lightest), 1e-300)), 1, 6)
+            unexplained, spread = _least_squares(task, centred, reach)
+            lightest = 0.1 * np.sqrt(ratio(unexplained / (n - p) * p, n * n * spread, 0.0))
+            decades = min(max(np.log10(heaviest / max(float(lightest), 1e-300)), 1), 6)
         return heaviest * 10 ** -np.arange(0, decades + 1e-9, 1 / _STEPS_PER_DECADE)
 
-    def path(self, z: Floats, y: Floats, penalties: Floats, new: Floats) -> Iterator[Floats]:
-        mean = y.mean()
-        for weights in self._descend(z, y, penalties):
-            yield from (new @ weights + mean).T[:, :, None]
+    def path(self, stack: Stack, penalties: Floats, wanted: Bools) -> Iterator[Floats]:
+        solver, tasks, folds = _solver(stack), len(wanted), len(stack.members[0].splits)
+        l1, l2 = (np.repeat(each, folds, axis=0) for each in self._parts(stack, penalties))
+        means = np.vecdot(stack.y, stack.train) / stack.train.sum(-1)
+        logs, start = np.log10(penalties), 0
+        tolerance = _TOLERANCE * (5 if len(penalties) > 1 and not stack.members[0].task.wide else 1)
+        while start < len(penalties):
+            near = (logs[start] - logs[start : start + _STEPS_PER_DECADE]).max(1) < solver.decades
+            run = slice(start, start := start + int(near.sum()))
+            scores = solver.advance(l1[:, run], l2[:, run], tolerance, wanted.repeat(folds))
+            for own in scores.swapaxes(0, 1):
+                yield (own.reshape(tasks, folds, -1) + means)[..., None]
 
-    def solve(self, z: Floats, y: Floats, penalty: float) -> Solution:
-        """Coordinate descent finds the neighbourhood, and an active set the exact answer."""
-        decades = np.log10(max(self._heaviest(z, y) / penalty, 1.0))
-        *_, last = self._descend(z, y, penalty * 10 ** np.arange(min(decades, 6), 0, -0.5)[1:])
-        l1, l2 = penalty * self.l1_ratio, penalty * (1 - self.l1_ratio)
-        weights, converged = _polish(z, y[:, 0] - y.mean(), last[:, -1].copy(), l1, l2)
-        active = np.flatnonzero(weights)
-        effective = np.array([float(len(active))])
-        if l2 and len(active):
-            effective = Spectrum(z[:, active]).effective_parameters(np.array([len(z) * l2]))
-        return Solution(weights[:, None], y.mean(0), effective, converged)
+    def solve(self, stack: Stack, penalties: Floats) -> list[Solution]:
+        """Alternating directions find the neighbourhood, and an active set the exact answer."""
+        solver, (l1, l2) = _solver(stack), self._parts(stack, penalties[None])
+        solver.advance(l1, l2, _TOLERANCE / 10, np.ones(len(l1), bool))
+        tasks = [each.task for each in stack.members]
+        return list(map(_solution, tasks, solver.weights(), l1.flat, l2.flat))
 
-    def _heaviest(self, z: Floats, y: Floats) -> float:
-        """The least penalty at which every weight is zero."""
-        reach = np.abs(z.T @ (y - y.mean())).max() / len(z)
-        return float(max(reach, 1e-12 * y.std(), 1e-300) / self.l1_ratio)
+    def _parts(self, stack: Stack, penalties: Floats) -> tuple[Floats, Floats]:
+        """The (tasks, steps, 1) L1 and L2 penalties.
 
-    def _descend(self, z: Floats, y: Floats, penalties: Floats) -> Iterator[Floats]:
-        """(p, some penalties) weights, a stretch of the path at a time.
-
-        Columns are visited by strength, so that their order in the table has no say.
+        Tuning is that of the standardised target, or the two parts' balance would depend on its
+        units. The penalty reported is then the one whose L1 part is the same.
         """
-        target = y[:, 0] - y.mean()
-        reach = z.T @ target
-        order = np.argsort(-np.abs(reach))
-        back, tall = np.argsort(order), len(z) > z.shape[1]
-        gram = (z.T @ z)[np.ix_(order, order)] if tall else False
-        z = z if tall else z.T[order].T
-        weights = np.zeros((z.shape[1], 1))
-        if not len(penalties):
-            yield weights
-        for start in range(0, len(penalties), _STEPS_PER_DECADE):
-            with config_context(skip_parameter_validation=True):
-                _, weights, _ = enet_path(
-                    z,
-                    target,
-                    l1_ratio=self.l1_ratio,
-                    alphas=penalties[start : start + _STEPS_PER_DECADE],
-                    precompute=gram,
-                    Xy=reach[order] if tall else None,
-                    coef_init=weights[:, -1].copy(),
-                    check_input=False,
-                    tol=1e-4,
-                )
-            yield weights[back]
+        l2 = penalties * (1 - self.l1_ratio)
+        if self.candidates is None and self.l1_ratio < 1:
+            l2 /= [_sd(each.task) or 1.0 for each in stack.members]
+        return (penalties * self.l1_ratio).T[..., None], l2.T[..., None]
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
         one = 2e-3 + decomposition_seconds(n, p) + min(n, p) * p * 3e-7
@@ -122,28 +74,78 @@ class ElasticNet(PathLearner):
         return self if self.is_fixed else Ridge((0.0,))
 
 
-def _polish(z: Floats, y: Floats, w: Floats, l1: float, l2: float) -> tuple[Floats, bool]:
+def _solver(stack: Stack) -> Narrow | Wide:
+    return Wide(stack) if stack.members[0].task.very_wide else Narrow(stack)
+
+
+def _sd(task: Task) -> float:
+    return float(task.sample.y.std())
+
+
+def _least_squares(task: Task, centred: Floats, reach: Floats) -> tuple[float, float]:
+    """The sum of squares that least squares leaves, and the trace of the inverse of Z'Z."""
+    n, total = len(centred), float(np.vdot(centred, centred))
+    root = inverse_root(task.gram.copy(), 1e-12 * n)
+    spread, left = float((root * root).sum()), total - float(((root @ reach) ** 2).sum())
+    if spread * n < 1e6 and left > 1e-5 * total:
+        return left, spread
+    spectrum = Spectrum(task.z)  # some columns, or the target, nearly follow from the rest
+    return spectrum.unexplained(centred, spectrum.project(centred))[0], (1 / spectrum.values).sum()
+
+
+def _solution(task: Task, near: Floats, l1: float, l2: float) -> Solution:
+    mean = task.sample.y.mean(0)
+    w, converged = _polish(task, task.sample.y[:, 0] - mean, near[: task.z.shape[1]].copy(), l1, l2)
+    active = np.flatnonzero(w)
+    effective = float(len(active))
+    if l2 and len(active):
+        ridge = l2 + 1e-11
+        root = inverse_root(_short_product(task, active), ridge)
+        effective = len(root) - ridge * float((root * root).sum())
+    return Solution(w[:, None], mean, np.array([effective]), converged)
+
+
+def _short_product(task: Task, active: Ints) -> Floats:
+    """Z'Z/n of those columns, or ZZ'/n if that is smaller."""
+    n = len(task.z)
+    if not task.wide:
+        return task.gram[active][:, active] / n
+    columns = task.z[:, active]
+    return (columns @ columns.T if len(active) > n else columns.T @ columns) / n
+
+
+def _newton_step(task: Task, active: Ints, slope: Floats, ridge: float) -> Floats:
+    product = _short_product(task, active)
+    np.einsum("ii->i", product)[:] += ridge
+    step: Floats
+    if len(product) == len(active):
+        step = lapack.dposv(product, slope, lower=True)[1]
+    else:  # Woodbury
+        columns = task.z[:, active]
+        inner = lapack.dposv(product, columns @ slope / len(columns), lower=True)[1]
+        step = (slope - inner @ columns) / ridge
+    return step
+
+
+def _polish(task: Task, y: Floats, w: Floats, l1: float, l2: float) -> tuple[Floats, bool]:
     """Newton steps on the active weights, until the optimality conditions hold.
 
-    A step stops where a weight would change sign. Coordinate descent alone crawls between
-    nearly equal columns, and so leaves the weight on whichever comes first.
+    A step stops where a weight would change sign.
     """
-    n = len(z)
-    tolerance = 1e-9 * l1 + 1e-14 * y.std()
+    z, n = task.z, len(y)
+    tolerance = 1e-9 * l1 + 1e-14 * np.sqrt(y @ y / n)
+    w[np.abs(w) * (1 + l2) <= tolerance] = 0
     for _ in range(100 + 4 * min(z.shape)):
         slope = z.T @ (y - z @ w) / n - l2 * w
         signs = np.sign(w)
-        excess = np.where(w == 0, np.abs(slope) - l1, 0)
         if np.abs(slope - l1 * signs)[w != 0].max(initial=0) <= tolerance:
+            excess = np.where(w == 0, np.abs(slope) - l1, 0)
             if excess.max() <= tolerance:
-                return _shared_by_twins(
-                    z, w, np.flatnonzero(np.abs(slope) > l1 - 2 * tolerance)
-                ), True
+                tied = np.flatnonzero(np.abs(slope) > l1 - 2 * tolerance)
+                return _shared_by_twins(z, w, tied), True
             signs[excess.argmax()] = np.sign(slope[excess.argmax()])
         active = np.flatnonzero(signs)
-        columns = z[:, active]
-        curvature = columns.T @ columns / n + (l2 + 1e-11) * np.eye(len(active))
-        step = lapack.dposv(curvature, (slope - l1 * signs)[active])[1]
+        step = _newton_step(task, active, (slope - l1 * signs)[active], l2 + 1e-11)
         room = np.divide(-w[active], step, out=np.ones(len(step)), where=step * w[active] < 0)
         w[active] += min(room.min(), 1) * step
         if room.min() < 1:
@@ -152,8 +154,15 @@ def _polish(z: Floats, y: Floats, w: Floats, l1: float, l2: float) -> tuple[Floa
 
 
 def _shared_by_twins(z: Floats, w: Floats, tied: Ints) -> Floats:
-    """Equal columns fit equally well in any mix, so give them equal shares."""
-    if len(tied) > 1:
+    """Equal columns fit equally well in any mix, so give them equal shares.
+
+    Only those with the same product with a fixed random vector need to be compared.
+    """
+    marks = np.abs(np.sin(np.arange(len(z)) ** 2.0) @ z)[tied]
+    order = marks.argsort()
+    close = np.flatnonzero(np.diff(marks[order]) < 1e-6 * len(z) ** 0.5)
+    if len(close):
+        tied = tied[order[np.union1d(close, close + 1)]]
         alike = z[:, tied].T @ z[:, tied] / len(z)
         twins = np.sign(alike) * (np.abs(alike) > 1 - 1e-13)
         w[tied] = twins @ w[tied] / np.maximum(np.abs(twins).sum(1), 1)

@@ -1,148 +1,80 @@
-"""Newton's method for sum(loss(score)) + penalty |w|^2 / 2, with a free intercept.
+"""The kinds that minimise sum(loss(score)) + penalty |w|^2 / 2, with a free intercept.
 
-From a warm start it needs a step or two, where a call of a general solver costs more in
-set-up than in arithmetic. The tests hold each loss to scikit-learn's answer.
+Conjugate gradients come near, and Newton's method finishes, most often in one step. The tests
+hold each loss to scikit-learn's answer.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import lapack
 
-from service.stats.arrays import Floats
+from service.stats.arrays import Bools, Floats
+from service.stats.kinds.basis import cross_product, effective_parameters, factorised
+from service.stats.kinds.descent import Designs, walk
+from service.stats.kinds.folded import Stack, Task
 from service.stats.kinds.path import PathLearner, Solution
+from service.stats.kinds.smooth import Local, Loss, Multinomial
 from service.stats.learner import Learner
-from service.stats.spectrum import Spectrum, decomposition_seconds
+from service.stats.spectrum import decomposition_seconds
 
-Loss = Callable[[Floats], tuple[float, Floats, Floats]]
-"""From scores to the total loss, and each row's first and second derivative."""
-
-
-class Basis:
-    """The design with a column of ones; a wide one is first rotated into its row space."""
-
-    def __init__(self, z: Floats) -> None:
-        self.spectrum = Spectrum(z) if z.shape[1] > len(z) else None
-        self.rows = (
-            self.of(z)
-            if self.spectrum is None
-            else _with_ones(self.spectrum.u * self.spectrum.roots)
-        )
-
-    def of(self, z: Floats) -> Floats:
-        return _with_ones(z if self.spectrum is None else self.spectrum.rotate(z))
-
-    def weights(self, coefficients: Floats) -> Floats:
-        slopes = coefficients[:-1]
-        return slopes if self.spectrum is None else self.spectrum.expand(slopes)
-
-    def effective_parameters(self, curvature: Floats, penalty: float) -> float:
-        hessian = _hessian(self.rows, curvature, penalty)
-        return float(len(hessian) - 1 - penalty * np.diag(np.linalg.inv(hessian))[:-1].sum())
-
-
-def _with_ones(z: Floats) -> Floats:
-    return np.column_stack([z, np.ones(len(z))])
-
-
-def _hessian(rows: Floats, curvature: Floats, penalty: float) -> Floats:
-    """With several scores to a row, only the upper blocks are filled."""
-    d = rows.shape[1]
-    if curvature.ndim == 1:
-        weighted = rows * np.sqrt(curvature)[:, None]
-        hessian = weighted.T @ weighted
-    else:
-        hessian = np.zeros((d * curvature.shape[1],) * 2)
-        for j, k in combinations_with_replacement(range(curvature.shape[1]), 2):
-            hessian[j * d : j * d + d, k * d : k * d + d] = (rows.T * curvature[:, j, k]) @ rows
-    diagonal = hessian.ravel()[:: len(hessian) + 1].reshape(-1, d)
-    diagonal *= 1 + 1e-13
-    diagonal[:, :-1] += penalty
-    diagonal[:, -1] += 1e-9 * penalty
-    return hessian
-
-
-def minimise(
-    rows: Floats, loss: Loss, penalty: float, start: Floats, tolerance: float
-) -> tuple[Floats, bool]:
-    """Stops after a step that was to gain less than `tolerance` of the objective.
-
-    `start` is (columns,), or (scores, columns) for a loss of several scores.
-    """
-    penalties = np.full(start.shape, penalty)
-    penalties[..., -1] = 0
-    w = start
-    value, slope, curvature = loss(rows @ w.T)
-    value += float(np.vdot(penalties * w, w)) / 2
-    for _ in range(200):
-        gradient = (slope.T @ rows + penalties * w).ravel()
-        hessian = _hessian(rows, curvature, penalty)
-        step = lapack.dposv(hessian.T, gradient, lower=True, overwrite_a=True)[1].reshape(w.shape)
-        promised = float(np.vdot(gradient, step))
-        if promised <= tolerance * value:
-            return w - step, True
-        for halvings in range(60):
-            trial = w - step / 2**halvings
-            reached, slope, curvature = loss(rows @ trial.T)
-            reached += float(np.vdot(penalties * trial, trial)) / 2
-            if reached <= value - 0.1 * promised / 2**halvings:
-                break
-        else:
-            return w, promised <= 1e-8 * value
-        w, value = trial, reached
-    return w, False
-
-
-def path_tolerance(penalties: Floats) -> float:
-    """Along a path each start is close, so that one step comes near enough to rank by."""
-    return 1e-2 if len(penalties) > 1 else 1e-5
+_LARGEST_HESSIAN = 800
+"""Beyond so many coefficients of coupled outputs, conjugate gradients go all the way."""
+_MOST_STEPS = 2000
+_TOLERANCE = 0.002
+"""Tuning stops at a step that gains this part of one row's loss."""
 
 
 @dataclass(frozen=True)
 class NewtonLearner(PathLearner):
-    """Each output is solved by itself."""
-
     @abstractmethod
-    def losses(self, y: Floats) -> list[Loss]:
-        """For one output: a loss good enough to tune with, then any that lead to the exact one."""
+    def objective(self, y: Floats, train: Floats) -> Loss: ...
 
-    def start(self, y: Floats) -> float:
-        """The intercept to start from."""
-        return 0.0
-
-    def grid(self, z: Floats, y: Floats) -> Floats:
-        n, p = z.shape
+    def grid(self, task: Task) -> Floats:
+        n, p = task.z.shape
         top = np.log10(10 * max(n, p * n**0.5))
         return 10 ** np.arange(np.ceil(top), -4.1, -1 / 3)
 
-    def path(self, z: Floats, y: Floats, penalties: Floats, new: Floats) -> Iterator[Floats]:
-        basis = Basis(z)
-        return self.walk(basis.rows, y, penalties, basis.of(new))
+    def path(self, stack: Stack, penalties: Floats, wanted: Bools) -> Iterator[Floats]:
+        loss, rows = self.objective(stack.y, stack.train), stack.train.sum(-1).mean((1, 2))
+        tolerance = _TOLERANCE / rows * (1 if len(penalties) > 1 else 1e-3)
+        steps = np.full(len(wanted), _MOST_STEPS)
+        points = walk(Designs.of(stack), loss, penalties, tolerance, steps, wanted)
+        return (stack.held(point.scores) for point in points)
 
-    def walk(self, rows: Floats, y: Floats, penalties: Floats, new: Floats) -> Iterator[Floats]:
-        losses, found = [self.losses(column)[0] for column in y.T], self._starts(rows, y)
-        for penalty in penalties:
-            for k, loss in enumerate(losses):
-                found[k] = minimise(rows, loss, penalty, found[k], path_tolerance(penalties))[0]
-            yield new @ found.T
+    def solve(self, stack: Stack, penalties: Floats) -> list[Solution]:
+        loss, designs = self.objective(stack.y, stack.train), Designs.of(stack)
+        tasks = [each.task for each in stack.members]
+        large = [loss.coupled and _is_large(task) for task in tasks]
+        tolerance, every = np.where(large, 1e-22, 1e-13), np.ones(len(tasks), bool)
+        # Where they are slow, they give way at the cost of a few Newton steps.
+        steps = np.where(large, _MOST_STEPS, [16 + len(task.basis.design) // 4 for task in tasks])
+        near = next(walk(designs, loss, penalties[None], tolerance, steps, every)).w[:, 0]
+        return list(map(self._finish, tasks, near, penalties))
 
-    def solve(self, z: Floats, y: Floats, penalty: float) -> Solution:
-        basis = Basis(z)
-        found, effective, converged = self._starts(basis.rows, y), [], True
-        for k, column in enumerate(y.T):
-            for loss in self.losses(column):
-                found[k], settled = minimise(basis.rows, loss, penalty, found[k], 1e-12)
-            converged &= settled
-            effective.append(basis.effective_parameters(loss(basis.rows @ found[k])[2], penalty))
-        return Solution(basis.weights(found.T), found[:, -1], np.array(effective), converged)
-
-    def _starts(self, rows: Floats, y: Floats) -> Floats:
-        starts = np.zeros((y.shape[1], rows.shape[1]))
-        starts[:, -1] = [self.start(column) for column in y.T]
-        return starts
+    def _finish(self, task: Task, near: Floats, penalty: float) -> Solution:
+        design, y = task.basis.design, task.sample.y.T
+        w, train = near[:, : len(design)].copy(), np.ones((1, y.shape[1]))
+        loss, converged, effective = self.objective(y, train), True, []
+        if not loss.coupled:
+            for k in range(len(y)):
+                own = self.objective(y[k : k + 1], train)
+                w[k], settled, factor = _minimise(design, own, penalty, w[k : k + 1])
+                converged &= settled
+                effective.append(effective_parameters(factor, penalty))
+        else:
+            if not _is_large(task):
+                w = _minimise(design, loss, penalty, w)[0]
+            local = loss(w @ design)
+            gradient = local.slope @ design[1:].T + penalty * w[:, 1:]
+            converged = bool(np.abs(gradient).max(initial=0) < 1e-6 * y.shape[1])
+            for curvature in local.curvature:
+                factor = factorised(cross_product(design, curvature), penalty, len(design))
+                effective.append(effective_parameters(factor, penalty))
+        return Solution(task.basis.weights(w), w[:, 0], np.array(effective), converged)
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
         short = min(n, p)
@@ -152,3 +84,51 @@ class NewtonLearner(PathLearner):
 
     def alone(self) -> Learner:
         return self if self.is_fixed else replace(self, candidates=(1.0,))
+
+
+def _is_large(task: Task) -> bool:
+    return len(task.basis.design) * (task.sample.shape[2] - 1) > _LARGEST_HESSIAN
+
+
+def _minimise(design: Floats, loss: Loss, penalty: float, w: Floats) -> tuple[Floats, bool, Floats]:
+    """One problem's (outputs, d) coefficients, whether they converged, and the Hessian's factor."""
+    ridge = np.full(len(design), penalty)
+    ridge[0] = 0
+
+    def at(w: Floats) -> tuple[float, Local]:
+        local = loss(w @ design)
+        return local.value.item() + float(np.vdot(ridge * w, w)) / 2, local
+
+    value, local = at(w)
+    for _ in range(200):
+        gradient = local.slope @ design.T + ridge * w
+        factor = factorised(_hessian(design, loss, local), penalty, len(design))
+        step = lapack.dpotrs(factor, gradient.ravel(), lower=True)[0].reshape(w.shape)
+        if loss.coupled:
+            step -= step.mean(0)
+        promised = float(np.vdot(gradient, step))
+        if promised <= 1e-12 * value:
+            return w - step, True, factor
+        for halvings in range(60):
+            trial = w - step / 2**halvings
+            reached, local = at(trial)
+            if reached <= value - 0.1 * promised / 2**halvings:
+                break
+        else:
+            return w, promised <= 1e-8 * value, factor
+        w, value = trial, reached
+    return w, False, factor
+
+
+def _hessian(design: Floats, loss: Loss, local: Local) -> Floats:
+    """With several classes, only the upper blocks are filled."""
+    if not isinstance(loss, Multinomial):
+        return cross_product(design, local.curvature)
+    chances, d = loss.chances(local.slope), len(design)
+    hessian = np.zeros((len(chances), d, len(chances), d))
+    for j, k in combinations(range(len(chances)), 2):
+        block = cross_product(design, chances[j] * chances[k])
+        hessian[j, :, k] = -block
+        hessian[j, :, j] += block
+        hessian[k, :, k] += block
+    return hessian.reshape(len(chances) * d, -1)

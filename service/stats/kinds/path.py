@@ -1,20 +1,35 @@
-"""Tuning for the kinds that are solved iteratively, from heavy penalties to light ones."""
+"""Tuning for the kinds that are solved iteratively, from heavy penalties to light ones.
+
+Samples are fitted in stacks, and a single fit is a stack of one.
+"""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from service.errors import Invalid
-from service.stats.arrays import Floats
+from service.stats.arrays import Bools, Floats, Ints
+from service.stats.kinds.folded import (
+    STACK_CELLS,
+    Folded,
+    Stack,
+    Task,
+    by_layout,
+    fold_cells,
+    padded,
+)
 from service.stats.kinds.penalised import Penalised
+from service.stats.kinds.ranking import Ranking
 from service.stats.learner import Fit, HeldOut, inner_splits
 from service.stats.model import Link, Model
 from service.stats.sample import Sample
 from service.stats.scaler import standardise
 from service.stats.splits import Plan, Split
+from service.stats.threads import mapped
 
 
 @dataclass(frozen=True)
@@ -26,107 +41,181 @@ class Solution:
 
 
 @dataclass(frozen=True)
-class PathLearner(Penalised):
-    """Its methods are given one regression target at a time, or all the classes at once."""
+class _Choice:
+    penalty: float
+    splits: list[Split]
+    scores: Floats
+    """Held out, one split's after another."""
 
+
+@dataclass(frozen=True)
+class PathLearner(Penalised):
     @abstractmethod
-    def grid(self, z: Floats, y: Floats) -> Floats:
+    def grid(self, task: Task) -> Floats:
         """Penalties to try, heaviest first."""
 
     @abstractmethod
-    def path(self, z: Floats, y: Floats, penalties: Floats, new: Floats) -> Iterator[Floats]:
-        """The scores of the rows `new` at each penalty, solved just well enough to rank them."""
+    def path(self, stack: Stack, penalties: Floats, wanted: Bools) -> Iterator[Floats]:
+        """The test rows' (tasks, folds, m, outputs) scores at each row of (steps, tasks)
+        penalties, solved just well enough to rank them. Tasks leave `wanted` as it goes."""
 
     @abstractmethod
-    def solve(self, z: Floats, y: Floats, penalty: float) -> Solution: ...
+    def solve(self, stack: Stack, penalties: Floats) -> list[Solution]:
+        """Exactly, for a stack of whole tasks."""
 
-    def loss(self, y: Floats, scores: Floats) -> float:
-        return float(((y - scores) ** 2).mean())
+    def loss(self, y: Floats, scores: Floats) -> Floats:
+        """Of each of (rows, outputs)."""
+        return (y - scores)[:, 0] ** 2
 
-    def link(self, sample: Sample, held_scores: Callable[[], HeldOut]) -> Link | None:
+    def links(
+        self, samples: list[Sample], held_scores: Callable[[], list[HeldOut]]
+    ) -> Sequence[Link | None]:
         """For a classifier whose scores are not log odds."""
-        return None
+        return [None] * len(samples)
 
     def fit(self, sample: Sample) -> Fit:
-        if not sample.has_classes_in():
+        return self._fit_together([sample])[0][1]
+
+    def fit_all(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Fit]]:
+        def folds(n: int) -> int:
+            return 1 + max(self.searches(n), 5)
+
+        stacks = _stacks(samples, folds)
+        for first in stacks:
+            cells = fold_cells(first[0]) * folds(len(first[0]))
+            every = chain(iter([first]), stacks)  # unlike a list, its iterator lets go at the end
+            del first
+            yield from chain.from_iterable(mapped(self._fit_together, every, cells))
+
+    def _fit_together(self, samples: list[Sample]) -> list[tuple[Sample, Fit]]:
+        if not all(sample.has_classes_in() for sample in samples):
             raise Invalid(
                 "missing_class",
                 "A split leaves a class with no rows to learn from. Use other folds or another "
                 "`group`, or leave the class out with `where`.",
             )
-        scaler, z = standardise(sample)
-        outputs = sample.y.shape[1]
-        parts = [slice(None)] if sample.classes else [slice(k, k + 1) for k in range(outputs)]
-        searches = [_Search(self, sample.with_y(sample.y[:, part])) for part in parts]
-        penalty = self.fixed(outputs) if self.is_fixed else np.empty(outputs)
-        solutions = []
-        for part, search in zip(parts, searches, strict=True):
-            if not self.is_fixed:
-                penalty[part] = search.choose(z)
-            solutions.append(self.solve(z, search.sample.y, float(penalty[part][0])))
+        scalers, zs = zip(*map(standardise, samples), strict=True)
+        parts = list(map(_tasks, samples, zs))
+        tasks = list(chain.from_iterable(parts))
+        choices = None if self.is_fixed else self._search(tasks, self.listed())
+        if choices is None:
+            fixed = zip(samples, parts, strict=True)
+            penalties = np.concatenate([self.fixed(s.shape[2])[: len(own)] for s, own in fixed])
+        else:
+            penalties = np.array([choice.penalty for choice in choices])
+        wholes = [task.whole() for task in tasks]
+        solutions = by_layout(wholes, lambda stack, at: self.solve(stack, penalties[at]))
+        ends = np.cumsum([0, *map(len, parts)])
+        spans = list(map(slice, ends, ends[1:]))
 
-        def held_out(respond: Callable[[Floats], Floats] = np.asarray) -> HeldOut:
-            scores = [s.scores(penalty[part][0]) for part, s in zip(parts, searches, strict=True)]
-            return HeldOut.by_fold(sample, searches[0].splits, respond(np.hstack(scores)))
+        def held_scores() -> list[HeldOut]:
+            found = choices or self._search(tasks, penalties[:, None])
+            return [_held_out(s, found[span]) for s, span in zip(samples, spans, strict=True)]
 
-        converged = all(solution.converged for solution in solutions)
-        model = Model(
-            scaler,
-            np.concatenate([solution.intercept for solution in solutions]),
-            weights=np.hstack([solution.weights for solution in solutions]),
-            penalty=penalty,
-            effective_parameters=np.concatenate([s.effective_parameters for s in solutions]),
-            classes=sample.classes,
-            link=self.link(sample, held_out),
-            faults=self.edge_faults(penalty) + (() if converged else ("not_converged",)),
-        )
-        return Fit(model, z, lambda: held_out(model.respond))
+        fits = []
+        for k, link in enumerate(self.links(samples, held_scores)):
+            sample, own = samples[k], solutions[spans[k]]
+            penalty = np.resize(penalties[spans[k]], sample.shape[2])
+            converged = all(solution.converged for solution in own)
+            weights = np.hstack([solution.weights for solution in own])
+            weights[scalers[k].sd == 0] = 0
+            model = Model(
+                scalers[k],
+                np.concatenate([solution.intercept for solution in own]),
+                weights=weights,
+                penalty=penalty,
+                effective_parameters=np.concatenate([s.effective_parameters for s in own]),
+                classes=sample.classes,
+                link=link,
+                faults=self.edge_faults(penalty) + (() if converged else ("not_converged",)),
+            )
+            held = partial(self._held, sample, zs[k], model, choices and choices[spans[k]])
+            fits.append((sample, Fit(model, zs[k], held)))
+        return fits
 
+    def _held(
+        self, sample: Sample, z: Floats, model: Model, found: list[_Choice] | None
+    ) -> HeldOut:
+        assert model.penalty is not None
+        held = _held_out(sample, found or self._search(_tasks(sample, z), model.penalty[:, None]))
+        return replace(held, predicted=model.respond(held.predicted))
 
-class _Search:
-    """Walks every fold down the penalties together, so that all can stop early."""
+    def _search(self, tasks: list[Task], listed: Floats | None) -> list[_Choice]:
+        """The best of `listed` penalties, or of each task's row of them, or else of its grid."""
+        if listed is None:
+            grids = [self.grid(task) for task in tasks]
+        else:
+            grids = list(listed) if listed.ndim > 1 else [listed] * len(tasks)
+        plan = self.plan or Plan()
+        folded = [Folded(task, inner_splits(task.sample, plan, self.seed)) for task in tasks]
 
-    def __init__(self, learner: PathLearner, sample: Sample) -> None:
-        self.learner, self.sample = learner, sample
-        self.found: dict[float, Floats] = {}
+        def choose(stack: Stack, at: Ints) -> list[_Choice]:
+            return self._choose(stack, [grids[k] for k in at], listed is None)
 
-    @cached_property
-    def splits(self) -> list[Split]:
-        return inner_splits(self.sample, self.learner.plan or Plan(), self.learner.seed)
+        if all(len(each.batches()) == 1 for each in folded):
+            return by_layout(folded, choose)
+        return list(map(partial(self._choose_in_turn, stops=listed is None), folded, grids))
 
-    def choose(self, z: Floats) -> float:
-        listed = self.learner.listed()
-        grid = self.learner.grid(z, self.sample.y) if listed is None else listed
-        y = self.sample.y[np.concatenate([split.test for split in self.splits])]
-        losses: list[float] = []
-        for penalty, scores in zip(grid, self._walk(grid), strict=False):
-            losses.append(self.learner.loss(y, scores))
-            if losses[-1] < min(losses[:-1], default=np.inf):
-                self.found = {float(penalty): scores}
-            if listed is None and _has_passed_its_best(losses):
+    def _choose(self, stack: Stack, grids: list[Floats], stops: bool) -> list[_Choice]:
+        """Walks every fold down the penalties together, so that all can stop early."""
+        penalties = padded(grids).T
+        penalties = np.where(penalties > 0, penalties, [grid[-1] for grid in grids])
+        ranking, y = Ranking(grids, stops), stack.held(stack.y)
+        best = np.zeros_like(y)
+        for scores in self.path(stack, penalties, ranking.wanted):
+            better = ranking.add(self._pooled(stack, y, scores))
+            best[better] = scores[better]
+            if not ranking.wanted.any():
                 break
-        return next(iter(self.found))
+        return [
+            _Choice(ranking.chosen(k), each.splits, best[k][stack.counted[k]])
+            for k, each in enumerate(stack.members)
+        ]
 
-    def scores(self, penalty: float) -> Floats:
-        """Held-out scores, one split's after another."""
-        if penalty not in self.found:
-            self.found[penalty] = next(self._walk(np.array([penalty])))
-        return self.found[penalty]
+    def _choose_in_turn(self, folded: Folded, grid: Floats, stops: bool) -> _Choice:
+        """For more folds than can be held at once: each batch walks the whole grid."""
+        paths = []
+        for splits in folded.batches():
+            stack = Stack([Folded(folded.task, splits)])
+            path = self.path(stack, grid[:, None], np.ones(1, bool))
+            paths.append([scores[stack.counted] for scores in path])
+        y = folded.task.sample.y[np.concatenate([split.test for split in folded.splits])]
+        ranking, found = Ranking([grid], stops), np.concatenate(paths, axis=1)
+        for scores in found:
+            ranking.add(self.loss(y, scores).sum(keepdims=True))
+        return _Choice(ranking.chosen(0), folded.splits, found[ranking.best[0]])
 
-    def _walk(self, penalties: Floats) -> Iterator[Floats]:
-        paths = (self._path(split, penalties) for split in self.splits)
-        if len(self.splits) > 10:  # too many copies of the table to hold at once
-            paths = (iter(list(path)) for path in paths)
-        return (np.concatenate(scores) for scores in zip(*paths, strict=True))
-
-    def _path(self, split: Split, penalties: Floats) -> Iterator[Floats]:
-        train = self.sample.take(split.train)
-        scaler, z = standardise(train)
-        return self.learner.path(z, train.y, penalties, scaler(self.sample.take(split.test)))
+    def _pooled(self, stack: Stack, y: Floats, scores: Floats) -> Floats:
+        rows = self.loss(*(each.reshape(-1, y.shape[-1]) for each in (y, scores)))
+        losses: Floats = np.where(stack.counted, rows.reshape(y.shape[:-1]), 0).sum((1, 2))
+        return losses
 
 
-def _has_passed_its_best(losses: list[float]) -> bool:
-    """The last three are clearly worse than the best, or have levelled out after a clear gain."""
-    best, last = min(losses), losses[-3:]
-    level = max(last) < min(last) * (1 + 3e-5) and best < 0.98 * losses[0]
-    return len(losses) > 3 and (min(last) > 1.02 * best or level)
+def _stacks(samples: Iterable[Sample], folds: Callable[[int], int]) -> Iterator[list[Sample]]:
+    """Runs of samples that fill a stack. A large one is alone, and nothing is read beyond it."""
+    stack, cells = [], 0
+    for sample in samples:
+        stack.append(sample)
+        cells += fold_cells(sample) * folds(len(sample))
+        del sample
+        if cells >= STACK_CELLS:
+            yield stack
+            stack, cells = [], 0
+    if stack:
+        yield stack
+
+
+def _tasks(sample: Sample, z: Floats) -> list[Task]:
+    if sample.classes or sample.shape[2] == 1:
+        return [Task(sample, z)]
+    return [Task(sample.with_y(y[:, None]), z) for y in sample.y.T]
+
+
+def _held_out(sample: Sample, choices: list[_Choice]) -> HeldOut:
+    """Targets may have different folds, so scores are put in the order of the first one's."""
+    scores = np.hstack([choice.scores for choice in choices])
+    if len(choices) > 1:
+        tests = (np.concatenate([split.test for split in each.splits]) for each in choices)
+        orders = np.column_stack([rows.argsort(kind="stable") for rows in tests])
+        scores[orders[:, 0]] = np.take_along_axis(scores, orders, axis=0)
+    return HeldOut.by_fold(sample, choices[0].splits, scores)

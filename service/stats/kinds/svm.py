@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-from scipy import optimize
 
 from service.stats.arrays import Floats
-from service.stats.kinds.newton import Loss, NewtonLearner
+from service.stats.kinds.absolute import least_absolute_error
+from service.stats.kinds.folded import Stack, Task
+from service.stats.kinds.newton import NewtonLearner
+from service.stats.kinds.path import Solution
+from service.stats.kinds.platt import platt_links
 from service.stats.kinds.ridge import Ridge
+from service.stats.kinds.smooth import Hyperbola, Loss, SquaredHinge
 from service.stats.learner import HeldOut, Learner
-from service.stats.metrics import class_log_loss
-from service.stats.model import Link, probabilities
+from service.stats.model import Link
 from service.stats.sample import Sample
 
 
@@ -20,40 +22,19 @@ from service.stats.sample import Sample
 class SupportVectorClassifier(NewtonLearner):
     """The squared hinge loss, one class against the rest."""
 
-    def losses(self, y: Floats) -> list[Loss]:
-        signs = 2 * y - 1
+    def objective(self, y: Floats, train: Floats) -> Loss:
+        return SquaredHinge(y, train)
 
-        def loss(scores: Floats) -> tuple[float, Floats, Floats]:
-            short = np.maximum(1 - signs * scores, 0)
-            return float(short @ short), -2 * signs * short, np.where(short > 0, 2.0, 0.0)
+    def grid(self, task: Task) -> Floats:
+        return 10 * super().grid(task)
 
-        return [loss]
+    def loss(self, y: Floats, scores: Floats) -> Floats:
+        short = np.maximum(1 - (2 * y - 1) * scores, 0)
+        losses: Floats = np.einsum("ij,ij->i", short, short)
+        return losses
 
-    def grid(self, z: Floats, y: Floats) -> Floats:
-        return 10 * super().grid(z, y)
-
-    def loss(self, y: Floats, scores: Floats) -> float:
-        return self.losses(y.ravel())[0](scores.ravel())[0]
-
-    def link(self, sample: Sample, held_scores: Callable[[], HeldOut]) -> Link:
-        """Platt's scaling. Labels are softened, so that separable classes give a finite slope."""
-        held = held_scores()
-        y, spread = sample.y[held.rows], max(float(held.predicted.std(0).mean()), 0.05)
-        centre = held.predicted.mean(0)
-        scores = (held.predicted - centre) / spread
-        doubt = sample.classes / (np.bincount(sample.labels)[sample.labels[held.rows]] + 2.0)
-        y = y + np.minimum(doubt, 0.9)[:, None] * (1 / sample.classes - y)
-
-        def objective(v: Floats) -> tuple[float, Floats]:
-            chances = probabilities(v[0] * scores + v[1:])
-            errors = (chances - y) / len(y)
-            return class_log_loss(y, chances).mean(), np.append(
-                (errors * scores).sum(), errors.sum(0)
-            )
-
-        bounds = [(0, None)] + [(None, None)] * y.shape[1]
-        found = optimize.minimize(objective, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-        return Link(found[0] / spread, found[1:] - found[0] * centre / spread)
+    def links(self, samples: list[Sample], held_scores: Callable[[], list[HeldOut]]) -> list[Link]:
+        return platt_links(samples, held_scores())
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
         return super().seconds(n, p, outputs) * (4 if self.is_fixed else 1) + 3e-3
@@ -61,29 +42,20 @@ class SupportVectorClassifier(NewtonLearner):
 
 @dataclass(frozen=True)
 class SupportVectorRegressor(NewtonLearner):
-    """The absolute error, reached through ever sharper hyperbolas sqrt(error^2 + width^2)."""
+    """The absolute error. Tuning rounds its corner."""
 
-    def losses(self, y: Floats) -> list[Loss]:
-        return [partial(_hyperbola, y, _spread(y) * 10.0**-k) for k in range(1, 8)]
+    def objective(self, y: Floats, train: Floats) -> Loss:
+        return Hyperbola(y, train)
 
-    def start(self, y: Floats) -> float:
-        return float(np.median(y))
+    def grid(self, task: Task) -> Floats:
+        y = task.sample.y.T
+        return super().grid(task) / Hyperbola(y, np.ones_like(y)).spread.item()
 
-    def grid(self, z: Floats, y: Floats) -> Floats:
-        return super().grid(z, y) / _spread(y)
+    def solve(self, stack: Stack, penalties: Floats) -> list[Solution]:
+        return least_absolute_error(stack, penalties)
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
         return super().seconds(n, p, outputs) * (8 if self.is_fixed else 1.5)
 
     def alone(self) -> Learner:
         return self if self.is_fixed else Ridge((0.0,))
-
-
-def _spread(y: Floats) -> float:
-    return float(np.abs(y - np.median(y)).mean()) or 1.0
-
-
-def _hyperbola(y: Floats, width: float, scores: Floats) -> tuple[float, Floats, Floats]:
-    errors = scores - y
-    lengths = np.hypot(errors, width)
-    return float(lengths.sum()), errors / lengths, (width / lengths) ** 2 / lengths

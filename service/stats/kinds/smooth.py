@@ -1,0 +1,143 @@
+"""Convex losses with a first derivative, for any number of problems at once.
+
+Scores and targets are (..., outputs, n). `train` is (..., 1, n), with 0 for a row left out.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from service.stats.arrays import Floats
+
+
+class Local(NamedTuple):
+    value: Floats
+    """(..., problems, 1)"""
+    slope: Floats
+    """Each score's first derivative."""
+    curvature: Floats
+    """And its second."""
+
+
+class Loss(ABC):
+    """Each output is a problem of its own, unless they are `coupled` into one."""
+
+    coupled: ClassVar[bool] = False
+
+    def __init__(self, y: Floats, train: Floats) -> None:
+        self.y, self.train = y, train
+
+    @abstractmethod
+    def __call__(self, scores: Floats) -> Local: ...
+
+    @abstractmethod
+    def start(self) -> Floats:
+        """(..., outputs) intercepts that fit well without any weights."""
+
+    def dot(self, a: Floats, b: Floats) -> Floats:
+        """(..., problems, 1)"""
+        products: Floats = np.vecdot(a, b)[..., None]
+        return products.sum(-2, keepdims=True) if self.coupled else products
+
+    def bend(self, slope: Floats, curvature: Floats, change: Floats) -> Floats:
+        """The second derivative along a change of the scores."""
+        return self.dot(curvature * change, change)
+
+    @cached_property
+    def shares(self) -> Floats:
+        shares: Floats = np.vecdot(self.y, self.train) / self.train.sum(-1)
+        return shares
+
+    @cached_property
+    def signs(self) -> Floats:
+        """The way in which each class's score goes wrong."""
+        return (1 - 2 * self.y) * self.train
+
+
+class LogLoss(Loss):
+    def __call__(self, scores: Floats) -> Local:
+        wrong = self.signs * scores
+        odds = np.exp(np.minimum(wrong, 700))
+        value = self.dot(np.maximum(np.log1p(odds), wrong), self.train)
+        right = 1 / (1 + odds)
+        odds *= right
+        return Local(value, odds * self.signs, odds * right * self.train)
+
+    def start(self) -> Floats:
+        odds: Floats = special.logit(self.shares)
+        return odds
+
+
+class Multinomial(Loss):
+    """Coefficients sum to zero over the classes."""
+
+    coupled = True
+
+    def __call__(self, scores: Floats) -> Local:
+        logs = scores - scores.max(-2, keepdims=True)
+        chances = np.exp(logs)
+        total = chances.sum(-2, keepdims=True)
+        chances *= self.train / total
+        value = self.dot(np.log(total), self.train) - self.dot(logs, self._labels)
+        return Local(value, chances - self._labels, chances * (1 - chances))
+
+    def start(self) -> Floats:
+        logs = np.log(self.shares)
+        centred: Floats = logs - logs.mean(-1, keepdims=True)
+        return centred
+
+    def chances(self, slope: Floats) -> Floats:
+        return slope + self._labels
+
+    def bend(self, slope: Floats, curvature: Floats, change: Floats) -> Floats:
+        weighted = self.chances(slope) * change
+        mean = weighted.sum(-2, keepdims=True)
+        return self.dot(weighted, change) - self.dot(mean, mean)
+
+    @cached_property
+    def _labels(self) -> Floats:
+        return self.y * self.train
+
+
+class SquaredHinge(Loss):
+    def __call__(self, scores: Floats) -> Local:
+        short = self.signs * scores
+        short += self.train
+        curvature: Floats = np.multiply(short > 0, 2.0)
+        short *= curvature
+        return Local(self.dot(short, short) / 4, short * self.signs, curvature)
+
+    def start(self) -> Floats:
+        return 2 * self.shares - 1
+
+
+class Hyperbola(Loss):
+    """sqrt(error^2 + width^2) - width: the absolute error, rounded over a tenth of y's spread."""
+
+    def __call__(self, scores: Floats) -> Local:
+        errors = scores - self.y
+        width, squares = self.spread / 10, errors * errors
+        lengths = np.sqrt(squares + width**2)
+        inverse = self.train / lengths
+        value = self.dot(squares / (lengths + width), self.train)
+        return Local(value, errors * inverse, (width * inverse) ** 2 * inverse)
+
+    def start(self) -> Floats:
+        return self.median[..., 0]
+
+    @cached_property
+    def median(self) -> Floats:
+        ordered = np.sort(np.where(self.train > 0, self.y, np.inf))
+        count = np.count_nonzero(self.train, axis=-1, keepdims=True)
+        low, high = (np.take_along_axis(ordered, k // 2, -1) for k in (count - 1, count))
+        median: Floats = (low + high) / 2
+        return median
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The mean distance from the median, or 1 for a constant target."""
+        total = self.dot(np.abs(self.y - self.median), self.train)
+        return np.where(total > 0, total / self.train.sum(-1, keepdims=True), 1.0)
