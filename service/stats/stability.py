@@ -138,30 +138,32 @@ def bootstrap(
 
 def agreement(a: Floats, b: Floats, top: int) -> Floats:
     """(splits, measures, ...) between (splits, ..., p, outputs); NaN where a side is all zero."""
-    p = a.shape[-2]
-    between = 2 * ((a + b) / 2).var(-2) * ratio(p, p - 1)
-    within = ((a - b) ** 2).mean(-2) / 2
-    shared = strongest(a, top) & strongest(b, top)
+    a, b = (np.ascontiguousarray(each.swapaxes(-1, -2)) for each in (a, b))  # quicker to reduce
+    p = a.shape[-1]
+    between = (a + b).var(-1) / 2 * ratio(p, p - 1)
+    within = np.vecdot(a - b, a - b) / (2 * p)
+    sizes = np.abs(a), np.abs(b)
     measures = np.stack(
         [
-            correlation(a, b, -2) if p > 2 else within * np.nan,
+            correlation(a, b, -1) if p > 2 else within * np.nan,
             ratio(between - within, between + within),
-            (a * b < 0).sum(-2),
-            shared.sum(-2) / min(top, p),
+            (a * b < 0).sum(-1),
+            (_strongest(sizes[0], top) & _strongest(sizes[1], top)).sum(-1) / min(top, p),
         ],
         axis=1,
     )
-    defined = (np.abs(a).sum(-2) > 0) & (np.abs(b).sum(-2) > 0)
+    defined = (sizes[0].sum(-1) > 0) & (sizes[1].sum(-1) > 0)
     return np.where(defined[:, None], measures, np.nan)
 
 
-def strongest(values: Floats, top: int) -> Bools:
-    """Marks the `top` largest along the feature axis, but never a zero."""
-    sizes, place = np.abs(values), max(values.shape[-2] - top, 0)
-    least = np.take(np.partition(sizes, place, axis=-2), [place], axis=-2)
-    ties = sizes == least
-    room = top - (sizes > least).sum(-2, keepdims=True)
-    marked: Bools = ((sizes > least) | (ties & (ties.cumsum(-2) <= room))) & (sizes > 0)
+def _strongest(sizes: Floats, top: int) -> Bools:
+    """Marks the `top` largest along the last axis, but never a zero. Ties go to the first."""
+    place = max(sizes.shape[-1] - top, 0)
+    least = np.partition(sizes, place)[..., place, None]
+    marked: Bools = (sizes >= least) & (sizes > 0)
+    if (marked.sum(-1) > top).any():
+        ties = sizes == least
+        marked &= ~ties | (ties.cumsum(-1) <= top - (sizes > least).sum(-1, keepdims=True))
     return marked
 
 

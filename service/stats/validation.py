@@ -135,7 +135,8 @@ def p_values(
     sample, outputs = found.sample, found.y.shape[1]
     observed, count = found.held.skill(sample).mean(0), np.zeros(outputs)
     together = learner.shares_work and not sample.classes
-    for part in chunks(permutations, sample.y.size, 1 << 18 if together else 1):
+    budget = max(1 << 18, sample.x.size // 4)
+    for part in chunks(permutations, sample.y.size, budget if together else 1):
         orders = shuffles(sample, part.stop - part.start, rng)
         shuffled = sample.with_y(sample.y[orders.T].reshape(len(sample), -1))
         folds = found.splits
