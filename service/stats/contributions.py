@@ -15,6 +15,8 @@ from service.stats.sample import Blocks
 
 _MOST_CELLS = 1 << 22
 """Rows x points x blocks, of the rows that walk together."""
+_SHARED_CELLS = 1 << 14
+"""Rows x points, from which a step is long enough for a second thread to help."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,10 @@ def sampled(
     groups = [blocks[block] for block in range(len(blocks))]
     points = max(len(process.weights) for process in model.processes)
     parts = list(chunks(len(z), points, min(1 << 16, _MOST_CELLS // len(blocks))))
+    each = threads.mapped if len(z) * points >= _SHARED_CELLS else map
     for part, (rows, k) in enumerate(product(parts, range(len(model.processes)))):
         walk = model.processes[k].walker(z[rows], groups)
-        drawn = threads.mapped(
-            partial(_both_ways, walk), zip(background[starts], orders, strict=True)
-        )
+        drawn = each(partial(_both_ways, walk), zip(background[starts], orders, strict=True))
         for done, steps in enumerate(drawn, part * draws + 1):
             total[rows, k] += steps
             squares[rows, k] += steps**2

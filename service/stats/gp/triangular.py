@@ -2,7 +2,7 @@
 
 A factor is an upper-triangular U in row order with U'U = C, which LAPACK sees as a lower one.
 SciPy's LAPACK calls hold the interpreter's lock. So a middling matrix is worked in strips of rows,
-by NumPy's products, which are no slower and let two fits run at once.
+by NumPy's products, which are about as quick and let two fits run at once.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from service.stats.gp.arrays import Array, blocks, row_squares
 from service.stats.gp.evidence import Singular
 from service.stats.threads import shared_if_large
 
-_FACTORISED_IN_STRIPS = range(400, 2500)
+_FACTORISED_IN_STRIPS = range(500, 2500)
 _INVERTED_IN_STRIPS = range(100, 2500)
 _MOST_PIVOT_RATIO = 300
 """Strips multiply by inverses where LAPACK solves, which loses digits where there is no noise."""

@@ -21,8 +21,8 @@ _ENOUGH_GROUPS = 30
 """To learn the kernel from one row of each."""
 _ENOUGH_ROWS = 200
 """To learn the kernel of a single column."""
-_SHARED_ROWS = 400
-"""A fit on fewer is mostly Python, and gains nothing from a second thread."""
+_SHARED_ROWS = 500
+"""A fit on fewer is so much Python that a second thread gains little."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class GaussianProcess(Learner):
     most_learned: int | None = None
     """The kernel is learned on at most so many rows."""
     means_only: bool = False
-    """Its fits are asked for no intervals."""
+    """Its fits give no intervals, as those of `warm` and `alone` are asked for none."""
 
     counts_rows = True
     has_distribution = True
@@ -101,7 +101,8 @@ class GaussianProcess(Learner):
         rows = min(first.unit_count, self.most_learned or n)
         if rows < _SHARED_ROWS or method_for(n, p, self.kernel) != "exact":
             return super().fit_all(samples)
-        return threads.mapped(lambda each: (each, self.fit(each)), samples, n * (n + 8 * p))
+        cells = n * (3 * n // 2 + 8 * p)  # a covariance, the distances, and its rows
+        return threads.mapped(lambda each: (each, self.fit(each)), samples, cells)
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
         whole = process.cost(n, p, self.kernel)

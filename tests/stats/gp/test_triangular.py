@@ -14,7 +14,7 @@ def series(n, noise):
     return np.exp(-((x[:, None] - x) ** 2)), noise * np.eye(n)
 
 
-@pytest.mark.parametrize("n", [1, 60, 145, 432, 433])
+@pytest.mark.parametrize("n", [1, 60, 145, 528, 529])
 @pytest.mark.parametrize("noise", [1.0, 2e-5, 1e-9])
 def test_factor_and_inverse(n, noise):
     signal, diagonal = series(n, noise)
@@ -24,10 +24,12 @@ def test_factor_and_inverse(n, noise):
     assert_allclose(factor.T @ factor, matrix, atol=1e-14)
     inverse, expected = triangular.inverse(factor), np.linalg.inv(matrix)
     assert_allclose(inverse, expected, atol=1e-4 / noise)
-    assert np.vdot(inverse, signal) == pytest.approx(np.vdot(expected, signal), abs=1e-3)
+    strengths = np.linalg.eigvalsh(signal)
+    trace = (strengths / (strengths + noise)).sum()
+    assert np.vdot(inverse, signal) == pytest.approx(trace, abs=1e-11 / noise + 1e-5)
 
 
-@pytest.mark.parametrize("n", [60, 432])
+@pytest.mark.parametrize("n", [60, 528])
 @pytest.mark.parametrize("last", [-1.0, np.nan, np.inf])
 def test_a_matrix_with_no_factor_is_singular(n, last):
     with pytest.raises(Singular):
