@@ -1,34 +1,33 @@
 """The design as the smooth losses' solvers take it: (1 + columns, n), with the ones first."""
 
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import lapack
 
 from service.stats.arrays import Floats, chunks
+from service.stats.lazy import lazy
+from service.stats.products import gram
 from service.stats.spectrum import Spectrum
 
 
 class Basis:
     """A wide design is rotated into its row space, where its columns are orthogonal."""
 
-    def __init__(self, z: Floats, rotated: bool = False) -> None:
-        self.spectrum = spectrum = Spectrum(z) if rotated or z.shape[1] > len(z) else None
+    def __init__(self, z: Floats) -> None:
+        self.spectrum = spectrum = Spectrum(z) if z.shape[1] > len(z) else None
         self.design = with_ones(z if spectrum is None else spectrum.u * spectrum.roots)
-
-    def of(self, z: Floats) -> Floats:
-        return with_ones(z if self.spectrum is None else self.spectrum.rotate(z))
 
     def weights(self, coefficients: Floats) -> Floats:
         """(p, outputs), from (outputs, 1 + columns)."""
         slopes = coefficients[:, 1:].T
         return slopes if self.spectrum is None else self.spectrum.expand(slopes)
 
-    @cached_property
+    @lazy
     def axes(self) -> tuple[Floats, Floats]:
         """The variances of an unrotated design along its principal axes, and those as columns."""
         columns, axes = self.design[1:], np.eye(len(self.design))
-        values, axes[1:, 1:] = np.linalg.eigh(columns @ columns.T / columns.shape[1])
+        values, axes[1:, 1:] = np.linalg.eigh(gram(columns.T) / columns.shape[1])
         return np.append(1, np.maximum(values, 1e-13)), axes
 
 

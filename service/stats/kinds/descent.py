@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from service.stats.arrays import Bools, Floats, Ints
-from service.stats.kinds.basis import Basis, with_ones
+from service.stats.kinds.basis import with_ones
 from service.stats.kinds.folded import Folded, Stack, padded
 from service.stats.kinds.smooth import Loss
 
@@ -72,12 +72,8 @@ def _designs(folded: Folded) -> Floats:
     n, p = task.z.shape
     designs = np.zeros((len(folded.splits), 1 + min(n, p), n))
     for design, fold in zip(designs, folded.folds(), strict=True):
-        if task.wide:
-            basis, test = Basis(fold.columns(fold.rows), rotated=True), fold.split.test
-            own = design[: len(basis.design)]
-            own[:, fold.rows], own[:, test] = basis.design, basis.of(fold.columns(test))
-        else:
-            design[:] = with_ones(fold.z)
+        own = with_ones(fold.rotated() if task.wide else fold.z)
+        design[: len(own)] = own
     return designs
 
 

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from service.stats.arrays import Floats, Ints, chunks
 from service.stats.kinds.basis import Basis
+from service.stats.lazy import lazy
+from service.stats.products import gram
 from service.stats.sample import Sample
 from service.stats.scaler import standardise
 from service.stats.splits import Split
@@ -40,13 +41,13 @@ class Task:
         """Its columns' cross-products would cost much more than its rows'."""
         return self.sample.shape[1] > max(len(self.z), _NARROW)
 
-    @cached_property
+    @lazy
     def basis(self) -> Basis:
         return Basis(self.z)
 
-    @cached_property
+    @lazy
     def gram(self) -> Floats:
-        return self.z.T @ self.z
+        return gram(self.z)
 
     def whole(self) -> "Folded":
         """As a single fold that holds no row out."""
@@ -65,7 +66,7 @@ class Folded:
     def is_whole(self) -> bool:
         return not len(self.splits[0].excluded)
 
-    @cached_property
+    @lazy
     def train(self) -> Floats:
         """(folds, n): 1 for the rows that are trained on, and 0 for the rest."""
         train = np.ones((len(self.splits), len(self.task.z)))
@@ -73,7 +74,7 @@ class Folded:
             own[split.excluded] = 0
         return train
 
-    @cached_property
+    @lazy
     def moments(self) -> tuple[Floats, Floats] | None:
         """Each fold's (folds, p) means and variances of the task's z, if those are all that
         its own standardising would change. A constant column has variance 1."""
@@ -125,7 +126,7 @@ class Fold:
     mean: Floats
     scale: Floats
 
-    @cached_property
+    @lazy
     def centred(self) -> Floats:
         """The training rows' one target."""
         y = self.task.sample.y[self.rows, 0]
@@ -138,6 +139,16 @@ class Fold:
         part *= self.scale[which]
         return part
 
+    def rotated(self) -> Floats:
+        """Every row's coordinates along the training rows' principal axes, for a wide table."""
+        kernel = np.zeros((len(self.z),) * 2)
+        for part in chunks(self.z.shape[1], 1, max(1024, len(self.z))):
+            kernel += gram(((self.z[:, part] - self.mean[part]) * self.scale[part]).T)
+        values, vectors = np.linalg.eigh(kernel[self.rows][:, self.rows])
+        kept = values > 1e-13 * values[-1]
+        coordinates: Floats = kernel[:, self.rows] @ (vectors[:, kept] / np.sqrt(values[kept]))
+        return coordinates
+
     def reach(self, residuals: Floats) -> Floats:
         """Each column's mean product with (..., training rows) that sum to zero."""
         spread = np.zeros((*residuals.shape[:-1], len(self.z)))
@@ -147,11 +158,10 @@ class Fold:
     def gram(self) -> Floats:
         """The columns' correlations: the task's cross-products, less those of the rows left out."""
         if self.z is not self.task.z:
-            own = self.z[self.rows]
-            return own.T @ own / len(own)
+            return gram(self.z[self.rows]) / len(self.rows)
         out = self.z[self.split.excluded]
-        gram = (self.task.gram - out.T @ out) / len(self.rows) - self.mean[:, None] * self.mean
-        return gram * (self.scale[:, None] * self.scale)
+        own = (self.task.gram - gram(out)) / len(self.rows) - self.mean[:, None] * self.mean
+        return own * (self.scale[:, None] * self.scale)
 
 
 class Stack:

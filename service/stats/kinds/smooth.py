@@ -4,13 +4,13 @@ Scores and targets are (..., outputs, n). `train` is (..., 1, n), with 0 for a r
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from service.stats.arrays import Floats
+from service.stats.lazy import lazy
 
 
 class Local(NamedTuple):
@@ -46,12 +46,12 @@ class Loss(ABC):
         """The second derivative along a change of the scores."""
         return self.dot(curvature * change, change)
 
-    @cached_property
+    @lazy
     def shares(self) -> Floats:
         shares: Floats = np.vecdot(self.y, self.train) / self.train.sum(-1)
         return shares
 
-    @cached_property
+    @lazy
     def signs(self) -> Floats:
         """The way in which each class's score goes wrong."""
         return (1 - 2 * self.y) * self.train
@@ -97,7 +97,7 @@ class Multinomial(Loss):
         mean = weighted.sum(-2, keepdims=True)
         return self.dot(weighted, change) - self.dot(mean, mean)
 
-    @cached_property
+    @lazy
     def _labels(self) -> Floats:
         return self.y * self.train
 
@@ -128,7 +128,7 @@ class Hyperbola(Loss):
     def start(self) -> Floats:
         return self.median[..., 0]
 
-    @cached_property
+    @lazy
     def median(self) -> Floats:
         ordered = np.sort(np.where(self.train > 0, self.y, np.inf))
         count = np.count_nonzero(self.train, axis=-1, keepdims=True)
@@ -136,7 +136,7 @@ class Hyperbola(Loss):
         median: Floats = (low + high) / 2
         return median
 
-    @cached_property
+    @lazy
     def spread(self) -> Floats:
         """The mean distance from the median, or 1 for a constant target."""
         total = self.dot(np.abs(self.y - self.median), self.train)
