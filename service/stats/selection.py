@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.linear_model import lars_path
 
 from service.errors import Invalid
-from service.stats.arrays import Bools, Floats, Progress, ratio
+from service.stats.arrays import Bools, Floats, Ints, Progress, ratio
 from service.stats.sample import Sample
 from service.stats.scaler import standardise
+
+_SCREENED_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,37 @@ def select(
     return Selected(frequency, q, q * q / allowance, 1 - ratio(scatter, share * (1 - share)))
 
 
-def _first_on_path(z: Floats, y: Floats, q: int) -> list[int]:
-    """The first q features to enter the lasso path. One that leaves it costs two more steps."""
-    steps = q
+def _first_on_path(z: Floats, y: Floats, q: int) -> Ints:
+    """The first q features to enter the lasso path.
+
+    Among many columns, the path of the likeliest is that of all if no other would enter it.
+    """
+    most = 50 + 4 * q
+    inside, urge = np.zeros(z.shape[1], bool), np.abs(y @ z)
+    if z.size < _SCREENED_CELLS or z.shape[1] < 8 * most:
+        return _entered(z, y, q)[0]
     while True:
-        path = lars_path(z, y, method="lasso", max_iter=steps)[2]
+        urge[inside] = 0
+        inside |= urge >= np.partition(urge, -most)[-most]
+        used = np.flatnonzero(inside)
+        columns = z[:, used]
+        order, penalties, weights = _entered(columns, y, q)
+        pull = np.abs((y - weights.T @ columns.T) @ z) / len(z)
+        urge = (pull / np.maximum(penalties, 1e-300)[:, None]).max(0)
+        if not (urge[~inside] > 1).any():
+            return used[order]
+
+
+def _entered(z: Floats, y: Floats, q: int) -> tuple[Ints, Floats, Floats]:
+    """Those features, and the path's penalties and (p, knots) weights. One that leaves it costs
+    two more steps."""
+    steps = q + q // 4
+    while True:
+        penalties, _, path = lars_path(z, y, method="lasso", max_iter=steps)
         entered = np.flatnonzero(path.any(1))
         if len(entered) >= q or path.shape[1] <= steps:
-            order: list[int] = entered[(path[entered] != 0).argmax(1).argsort()][:q].tolist()
-            return order
+            knots = (path[entered] != 0).argmax(1)
+            first = knots.argsort()[:q]
+            end = knots[first[-1]] + 1 if len(first) == q else None
+            return entered[first], penalties[:end], path[:, :end]
         steps *= 2

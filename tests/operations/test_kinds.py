@@ -285,6 +285,6 @@ def test_a_large_multinomial_fit_agrees_with_a_small_ones_solver(lab, rng, monke
     x, y = linear(rng, 90, 5)
     labels = np.array(list("abc"))[np.digitize(y, [-0.5, 0.5])]
     direct = fit(lab, x, labels, kind="logistic", penalty=penalty)
-    monkeypatch.setattr("service.stats.kinds.newton._LARGEST_HESSIAN", 0)
+    monkeypatch.setattr("service.stats.kinds.hessian._LARGEST_HESSIAN", 0)
     found = fit(lab, x, labels, kind="logistic", penalty=penalty)
     assert values(found, "weight") == pytest.approx(values(direct, "weight"), abs=1e-6)

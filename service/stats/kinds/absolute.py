@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from service.stats.arrays import Floats
-from service.stats.kinds.basis import cross_product, effective_parameters, factorised
 from service.stats.kinds.folded import Stack, padded
+from service.stats.kinds.hessian import cross_product, effective_parameters, factorised
 from service.stats.kinds.path import Solution
 from service.stats.kinds.smooth import Hyperbola
 
@@ -34,7 +34,9 @@ def least_absolute_error(stack: Stack, penalties: Floats) -> list[Solution]:
     for k, basis in enumerate(bases):
         d, n = basis.design.shape
         hessian = cross_product(basis.design, curvature[k, :, :n])
-        effective = effective_parameters(factorised(hessian, penalties[k], d), penalties[k])
+        effective = effective_parameters(
+            factorised(hessian, problems.ridge[k, 0, :d]), penalties[k]
+        )
         weights, converged = basis.weights(w[k, :, :d]), not problems.moving[k]
         solutions.append(Solution(weights, w[k, :, 0], np.array([effective]), converged))
     return solutions
@@ -44,7 +46,7 @@ class _Problems:
     """Coefficients are (tasks, 1, d), and what belongs to rows is (tasks, 1 or 2, n)."""
 
     def __init__(self, designs: Floats, y: Floats, train: Floats, penalties: Floats) -> None:
-        self.designs, self.y, self.train, self.penalties = designs, y, train, penalties
+        self.designs, self.y, self.train = designs, y, train
         self.w = np.zeros((len(y), 1, designs.shape[1]))
         self.ridge = penalties[:, None, None] * (np.arange(designs.shape[1]) > 0)
         self.parts = np.maximum(_SIDES * y, 0) + 0.5
@@ -64,7 +66,7 @@ class _Problems:
         factors = {}
         for k in np.flatnonzero(self.moving):
             hessian = cross_product(self.designs[k], weights[k])
-            factors[k] = factorised(hessian, self.penalties[k], len(hessian))
+            factors[k] = factorised(hessian, self.ridge[k, 0])
         errors = self.y - self.w @ self.designs
         multipliers = (room[:, 1:] - room[:, :1]) / 2
 
@@ -84,7 +86,7 @@ class _Problems:
         reached = self._mean((parts + length * more_parts) * (room + length * more_room))
         aim = (gap * (reached / gap) ** 3 - more_parts * more_room) / room
         w, more_parts, more_room, length = towards(aim)
-        length *= 0.995 * self.moving[:, None, None]
+        length *= (1 - np.clip(gap, 1e-4, 5e-3)) * self.moving[:, None, None]
         self.w += length * w
         self.parts += length * more_parts
         self.room += length * more_room

@@ -6,13 +6,16 @@ spectrum inverts at every penalty. A task's steps never depend on the others in 
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from service.stats.arrays import Bools, Floats, Ints
-from service.stats.kinds.basis import with_ones
-from service.stats.kinds.folded import Folded, Stack, padded
+from service.stats.kinds.basis import fill
+from service.stats.kinds.folded import Fold, Folded, Stack, padded
+from service.stats.kinds.hessian import is_too_large, minima
 from service.stats.kinds.smooth import Loss
 
 
@@ -71,9 +74,9 @@ def _designs(folded: Folded) -> Floats:
         return task.basis.design[None]
     n, p = task.z.shape
     designs = np.zeros((len(folded.splits), 1 + min(n, p), n))
-    for design, fold in zip(designs, folded.folds(), strict=True):
-        own = with_ones(fold.rotated() if task.wide else fold.z)
-        design[: len(own)] = own
+    columns = map(Fold.rotated if task.wide else attrgetter("z"), folded.folds())
+    for design in designs:
+        fill(design, next(columns))  # one fold's copy at a time
     return designs
 
 
@@ -101,7 +104,8 @@ def walk(
     """The solutions at each row of (steps, tasks) penalties.
 
     Each task stops after a step that was to gain less than its `tolerance` of the objective,
-    or after its `steps`. `wanted` may change between rows: the others stay where they are.
+    and turns to Newton's method after its `steps`.
+    `wanted` may change between rows: the others stay where they are.
     """
     start = loss.start()
     w = np.zeros((*start.shape, designs.designs.shape[2]))
@@ -149,8 +153,25 @@ def _descend(
         direction = np.maximum(kept, 0) * direction - steepest
         earlier, size = gradient, np.abs(loss.dot(steepest, gradient)) + 1e-300
         at, gain = _step(loss, ridge, at, direction, designs.scores(direction), moving)
-        moving, steps = moving & (gain > tolerance) & (steps > 1), steps - 1
+        moving, steps = moving & (gain > tolerance), steps - 1
+        if (slow := moving & (steps == 0)).any():
+            at, moving = _by_newton(designs, loss, ridge, at, tolerance, slow), moving & ~slow
     return at
+
+
+def _by_newton(
+    designs: Designs, loss: Loss, ridge: Floats, at: Point, tolerance: Floats, slow: Bools
+) -> Point:
+    """For rows whose curvatures differ widely, as where a light penalty separates the classes."""
+    w = at.w.copy()
+    for task, fold in product(np.flatnonzero(slow), range(w.shape[1])):
+        design = designs.designs[task, fold % designs.designs.shape[1]]
+        if not is_too_large(loss, int(design.any(1).sum())):
+            own = type(loss)(loss.y[task, 0], loss.train[task, fold])
+            found = minima(design, own, ridge[task, fold, 0], w[task, fold], tolerance[task])
+            w[task, fold] = np.vstack([each.w for each in found])
+    scores = np.where(slow[:, None, None, None], designs.scores(w), at.scores)
+    return Point(w, scores, *loss(scores))
 
 
 def _some(which: Bools, values: Any) -> Any:

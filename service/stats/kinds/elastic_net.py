@@ -12,7 +12,7 @@ from service.stats.kinds.path import PathLearner, Solution
 from service.stats.kinds.ridge import Ridge
 from service.stats.kinds.splitting import Narrow, Wide, inverse_root
 from service.stats.learner import Learner
-from service.stats.spectrum import Spectrum, decomposition_seconds
+from service.stats.spectrum import Spectrum
 
 _STEPS_PER_DECADE = 8
 _TOLERANCE = 1e-3
@@ -67,7 +67,8 @@ class ElasticNet(PathLearner):
         return (penalties * self.l1_ratio).T[..., None], l2.T[..., None]
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
-        one = 2e-3 + decomposition_seconds(n, p) + min(n, p) * p * 3e-7
+        short = min(n, p)
+        one = 2e-4 + 1.5e-3 * (p > n) + n * (6e-8 + p * 7e-9) + short**2 * (6e-8 + short * 3e-11)
         return one * outputs * (1 + self.searches(n))
 
     def alone(self) -> Learner:

@@ -17,10 +17,12 @@ from service.stats.splits import Split
 
 Value = TypeVar("Value")
 
-STACK_CELLS = 1 << 22
+STACK_CELLS = 1 << 21
+"""Enough that NumPy's calls are long, and few enough for the cache."""
 _NARROW = 200
+"""So many columns have cheap cross-products, however few the rows."""
+_BATCH_CELLS = 1 << 24
 _FEW_FOLDS = 10
-"""So many are walked together, however large the table."""
 _LEAST_VARIANCE = 0.05
 """A fold that keeps less of a column's variance is too unlike the whole to be derived from it."""
 
@@ -40,6 +42,11 @@ class Task:
     def very_wide(self) -> bool:
         """Its columns' cross-products would cost much more than its rows'."""
         return self.sample.shape[1] > max(len(self.z), _NARROW)
+
+    @property
+    def columns(self) -> int:
+        """The most that a design of its rows has, with the ones."""
+        return 1 + min(self.sample.shape[:2])
 
     @lazy
     def basis(self) -> Basis:
@@ -95,15 +102,16 @@ class Folded:
         for k, split in enumerate(self.splits):
             rows = np.flatnonzero(self.train[k])
             if moments is None:
-                z = standardise(task.sample.take(rows))[0](task.sample)
-                yield Fold(task, split, rows, z, np.zeros(z.shape[1]), np.ones(z.shape[1]))
+                scaler, ones = standardise(task.sample.take(rows))[0], np.ones(task.z.shape[1])
+                yield Fold(task, split, rows, scaler(task.sample), 0 * ones, ones)
             else:
                 yield Fold(task, split, rows, task.z, moments[0][k], moments[1][k] ** -0.5)
 
     def batches(self) -> list[list[Split]]:
-        """The folds, in runs that can be held at once."""
-        cells = fold_cells(self.task.sample)
-        parts = chunks(len(self.splits), cells, max(STACK_CELLS, _FEW_FOLDS * cells))
+        """The folds, in runs that can be held at once. A few may share the task's rows."""
+        shared = len(self.splits) <= _FEW_FOLDS and self.moments is not None
+        cells = fold_cells(self.task.sample) - shared * self.task.z.size
+        parts = chunks(len(self.splits), cells, max(_BATCH_CELLS, 3 * self.task.z.size))
         return [self.splits[part] for part in parts]
 
     @property

@@ -43,6 +43,3 @@ class Logistic(NewtonLearner):
             if np.abs(steps).max() < 1e-5:
                 break
         return slope[:, None], intercept[:, None]
-
-    def seconds(self, n: int, p: int, outputs: int) -> float:
-        return super().seconds(n, p, outputs) * max(1, min(outputs, 10) / 2)

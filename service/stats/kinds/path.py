@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from typing import ClassVar
 
 import numpy as np
 
@@ -50,6 +51,9 @@ class _Choice:
 
 @dataclass(frozen=True)
 class PathLearner(Penalised):
+    uses_threads: ClassVar[bool] = False
+    """Enough of its time is in calls that release the interpreter's lock."""
+
     @abstractmethod
     def grid(self, task: Task) -> Floats:
         """Penalties to try, heaviest first."""
@@ -77,15 +81,30 @@ class PathLearner(Penalised):
         return self._fit_together([sample])[0][1]
 
     def fit_all(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Fit]]:
-        def folds(n: int) -> int:
-            return 1 + max(self.searches(n), 5)
-
-        stacks = _stacks(samples, folds)
+        stacks = self._stacks(samples)
         for first in stacks:
-            cells = fold_cells(first[0]) * folds(len(first[0]))
+            cells = self._cells(first[0])
             every = chain(iter([first]), stacks)  # unlike a list, its iterator lets go at the end
             del first
-            yield from chain.from_iterable(mapped(self._fit_together, every, cells))
+            share = partial(mapped, cells=cells) if self.uses_threads else map
+            yield from chain.from_iterable(share(self._fit_together, every))
+
+    def _cells(self, sample: Sample) -> int:
+        """A fit at a fixed penalty also holds several copies of its rows."""
+        return fold_cells(sample) * (1 + max(self.searches(len(sample)), 5))
+
+    def _stacks(self, samples: Iterable[Sample]) -> Iterator[list[Sample]]:
+        """Runs of samples that fill a stack. Nothing is read beyond a large one."""
+        stack, cells = [], 0
+        for sample in samples:
+            stack.append(sample)
+            cells += self._cells(sample)
+            del sample
+            if cells >= STACK_CELLS:
+                yield stack
+                stack, cells = [], 0
+        if stack:
+            yield stack
 
     def _fit_together(self, samples: list[Sample]) -> list[tuple[Sample, Fit]]:
         if not all(sample.has_classes_in() for sample in samples):
@@ -189,20 +208,6 @@ class PathLearner(Penalised):
         rows = self.loss(*(each.reshape(-1, y.shape[-1]) for each in (y, scores)))
         losses: Floats = np.where(stack.counted, rows.reshape(y.shape[:-1]), 0).sum((1, 2))
         return losses
-
-
-def _stacks(samples: Iterable[Sample], folds: Callable[[int], int]) -> Iterator[list[Sample]]:
-    """Runs of samples that fill a stack. A large one is alone, and nothing is read beyond it."""
-    stack, cells = [], 0
-    for sample in samples:
-        stack.append(sample)
-        cells += fold_cells(sample) * folds(len(sample))
-        del sample
-        if cells >= STACK_CELLS:
-            yield stack
-            stack, cells = [], 0
-    if stack:
-        yield stack
 
 
 def _tasks(sample: Sample, z: Floats) -> list[Task]:

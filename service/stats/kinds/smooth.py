@@ -39,8 +39,10 @@ class Loss(ABC):
 
     def dot(self, a: Floats, b: Floats) -> Floats:
         """(..., problems, 1)"""
+        if self.coupled:
+            a, b = a.reshape(*a.shape[:-2], 1, -1), b.reshape(*b.shape[:-2], 1, -1)
         products: Floats = np.vecdot(a, b)[..., None]
-        return products.sum(-2, keepdims=True) if self.coupled else products
+        return products
 
     def bend(self, slope: Floats, curvature: Floats, change: Floats) -> Floats:
         """The second derivative along a change of the scores."""
@@ -82,7 +84,10 @@ class Multinomial(Loss):
         total = chances.sum(-2, keepdims=True)
         chances *= self.train / total
         value = self.dot(np.log(total), self.train) - self.dot(logs, self._labels)
-        return Local(value, chances - self._labels, chances * (1 - chances))
+        curvature = np.subtract(1, chances, out=logs)
+        curvature *= chances
+        chances -= self._labels
+        return Local(value, chances, curvature)
 
     def start(self) -> Floats:
         logs = np.log(self.shares)

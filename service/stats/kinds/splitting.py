@@ -42,19 +42,20 @@ class Narrow:
 
     def advance(self, l1: Floats, l2: Floats, tolerance: float, wanted: Bools) -> Floats:
         """The test rows' centred scores, (problems, penalties, m)."""
-        fitting = np.zeros((*l1.shape[:2], self.w.shape[2]))
+        sparse, dense = np.zeros((2, *l1.shape[:2], self.w.shape[2]))
         for part in chunks(int(wanted.sum()), self.grams[0].size, _CELLS):
             at = np.flatnonzero(wanted)[part]
-            rho, slack = _settings(l1[at], self.heaviest[at], tolerance)
+            rho, slack = _settings(l1[at], l2[at], self.heaviest[at], tolerance, 2)
             inverses = self.grams[at] / rho
             for inverse in inverses:
                 root = inverse_root(inverse, 1.0).copy()
                 np.matmul(root.T, root, out=inverse)
             u = rho * self.w[at] + self.pull[at] * l1[at] / np.maximum(self.l1[at], l1[at])
             terms = (each / rho for each in (u, self.reach[at], l1[at], l2[at], slack))
-            w, pull, fitting[at] = _alternate(np.matmul, _Problems(inverses, *terms))
+            w, pull, dense[at] = _alternate(np.matmul, _Problems(inverses, *terms))
+            sparse[at] = w
             self.w[at], self.pull[at], self.l1[at] = w[:, -1:], rho * pull[:, -1:], l1[at, -1:]
-        return fitting @ self.tests.mT
+        return _scores(sparse, dense, self.tests)
 
     def weights(self) -> list[Floats]:
         """At the last penalty."""
@@ -112,8 +113,7 @@ class _Screened:
         """Problems on ever more columns, each with the place for its answer, until no other
         column would enter. Then it writes the test rows' `scores`."""
         fold, y, n = self.fold, self.fold.centred, len(self.fold.rows)
-        rho, slack = _settings(l1, self.heaviest, tolerance)
-        rho = 0.3 * rho
+        rho, slack = _settings(l1, l2, self.heaviest, tolerance, 0.6)
         w, pull = np.tile(self.w, (len(l1), 1)), self.pull * l1 / np.maximum(self.l1, l1)
         inside, urge = self.w != 0, np.abs(self.pull) / l1[-1]
         if not inside.any() and urge.max() <= 1:
@@ -135,7 +135,8 @@ class _Screened:
             if not (urge[~inside] > 1).any():
                 break
         self.w, self.pull, self.l1 = w[-1], pull[-1], l1[-1, 0]
-        scores[:, : len(fold.split.test)] = answer[2] @ fold.columns(fold.split.test, used).T
+        test = fold.columns(fold.split.test, used)
+        scores[:, : len(test)] = _scores(answer[0], answer[2], test)
 
 
 def inverse_root(gram: Floats, ridge: float) -> Floats:
@@ -146,16 +147,25 @@ def inverse_root(gram: Floats, ridge: float) -> Floats:
     return root
 
 
+def _scores(sparse: Floats, dense: Floats, rows: Floats) -> Floats:
+    """The dense weights predict more nearly, unless an outlier meets one that should be zero."""
+    scores: Floats = sparse @ rows.mT + (dense - sparse) @ rows.clip(-5, 5).mT
+    return scores
+
+
 def _by_woodbury(rows: Floats, factor: Floats) -> Floats:
     return rows - (rows @ factor.mT) @ factor
 
 
-def _settings(l1: Floats, heaviest: Floats, tolerance: float) -> tuple[Floats, Floats]:
+def _settings(
+    l1: Floats, l2: Floats, heaviest: Floats, tolerance: float, highest: float
+) -> tuple[Floats, Floats]:
     """ADMM's own penalty, which sets only how soon it converges, and how far a weight's slope
     may miss its optimum. The fewer the weights, the higher the best penalty."""
     middle = np.sqrt(l1[..., :1, :]) * np.sqrt(l1[..., -1:, :])
     share = np.maximum(middle / np.maximum(heaviest, middle), 1e-6)
-    return 2 * share**0.55, tolerance * np.maximum(l1, 1e-6 * heaviest)
+    rho = np.maximum(highest * share**0.55, l2[..., -1:, :])
+    return rho, tolerance * np.maximum(l1, 1e-6 * heaviest)
 
 
 def _alternate(smooth: Callable[[Floats, Floats], Floats], problems: _Problems) -> Floats:

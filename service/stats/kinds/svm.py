@@ -8,6 +8,7 @@ import numpy as np
 from service.stats.arrays import Floats
 from service.stats.kinds.absolute import least_absolute_error
 from service.stats.kinds.folded import Stack, Task
+from service.stats.kinds.hessian import hessian_seconds
 from service.stats.kinds.newton import NewtonLearner
 from service.stats.kinds.path import Solution
 from service.stats.kinds.platt import platt_links
@@ -37,7 +38,7 @@ class SupportVectorClassifier(NewtonLearner):
         return platt_links(samples, held_scores())
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
-        return super().seconds(n, p, outputs) * (4 if self.is_fixed else 1) + 3e-3
+        return super().seconds(n, p, outputs) * (3 if self.is_fixed else 1) + 3e-4
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class SupportVectorRegressor(NewtonLearner):
         return least_absolute_error(stack, penalties)
 
     def seconds(self, n: int, p: int, outputs: int) -> float:
-        return super().seconds(n, p, outputs) * (8 if self.is_fixed else 1.5)
+        return super().seconds(n, p, outputs) + 15 * outputs * hessian_seconds(n, p)
 
     def alone(self) -> Learner:
         return self if self.is_fixed else Ridge((0.0,))

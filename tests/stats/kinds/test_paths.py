@@ -122,8 +122,21 @@ def test_tuning_is_that_of_refitting_each_fold(rng, kind, table):
 @pytest.mark.parametrize("plan", [Plan("forward", 3), Plan("leave_one_out"), Plan(repeats=3)])
 @pytest.mark.parametrize("kind", ["lasso", "logistic"])
 def test_other_folds_are_walked_in_batches(rng, monkeypatch, kind, plan):
-    monkeypatch.setattr("service.stats.kinds.folded.STACK_CELLS", 1)
+    monkeypatch.setattr("service.stats.kinds.folded._BATCH_CELLS", 1)
     check_choice(kind, sample_of(rng, "tall", KINDS[kind][1], 36), plan)
+
+
+@pytest.mark.parametrize("kind", ["logistic", "multinomial", "svc"])
+def test_newtons_method_takes_over_from_slow_conjugate_gradients(rng, monkeypatch, kind):
+    monkeypatch.setattr("service.stats.kinds.newton._steps", lambda *_: np.array([1]))
+    check_choice(kind, sample_of(rng, "tall", KINDS[kind][1]), Plan())
+
+
+def test_an_outlier_in_a_column_without_weight_moves_no_prediction(rng):
+    sample = sample_of(rng, "tall", 0)
+    sample.x[3, 5] = 1e12
+    held = ElasticNet((0.4,)).fit(sample).held_out()
+    assert held.predicted == pytest.approx(refitted("lasso", sample, 0.4, Plan()), abs=5e-3)
 
 
 def test_targets_with_different_folds_keep_their_rows(rng):
