@@ -27,6 +27,7 @@ _IN_JSON_TERMS = {
     "a valid ": "a ",
     "False": "false",
     " after validation": "",
+    " or object to extract fields from": "",
 }
 
 
@@ -62,13 +63,14 @@ def parse_json(text: bytes | str, what: str) -> Any:
 
 
 def parse_request(model: type[Asked], body: bytes) -> Asked:
-    try:
-        return model.model_validate_json(body)
-    except ValidationError as error:
-        errors = error.errors(include_url=False, include_input=False)
+    """Validating the JSON itself would build a second tree of an inline table's cells."""
     given = parse_json(body, "The body")
     if not isinstance(given, dict):
         raise Invalid("invalid_request", "The body must be a JSON object of the request's fields.")
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        errors = error.errors(include_url=False, include_input=False)
     raise _explained(errors[:1000], given, shape_of(model))
 
 
