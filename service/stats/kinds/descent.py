@@ -137,7 +137,7 @@ def _descend(
         if 2 * np.count_nonzero(moving) <= len(moving):  # the rest go on as a smaller stack
             some = partial(_some, moving)
             course = _Course(some(direction), some(earlier), some(size), some(steps))
-            rest = type(loss)(some(loss.y), some(loss.train)), some(penalty), Point(*map(some, at))
+            rest = loss.of(moving), some(penalty), Point(*map(some, at))
             found = _descend(
                 Designs(*map(some, designs)), *rest, some(tolerance), some(moving), course
             )

@@ -4,12 +4,13 @@ Scores and targets are (..., outputs, n). `train` is (..., 1, n), with 0 for a r
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from copy import copy
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
-from service.stats.arrays import Floats
+from service.stats.arrays import Bools, Floats
 from service.stats.lazy import lazy
 
 
@@ -36,6 +37,12 @@ class Loss(ABC):
     @abstractmethod
     def start(self) -> Floats:
         """(..., outputs) intercepts that fit well without any weights."""
+
+    def of(self, tasks: Bools) -> Self:
+        """The loss of some along the first axis, with what it has worked out for them."""
+        part = copy(self)
+        vars(part).update({name: values[tasks] for name, values in vars(self).items()})
+        return part
 
     def dot(self, a: Floats, b: Floats) -> Floats:
         """(..., problems, 1)"""
