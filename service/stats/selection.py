@@ -1,8 +1,10 @@
 """Stability selection (Meinshausen and Buhlmann 2010), on complementary halves."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path
 
 from service.errors import Invalid
@@ -11,6 +13,9 @@ from service.stats.sample import Sample
 from service.stats.scaler import standardise
 
 _SCREENED_CELLS = 1 << 18
+
+# The path passes over a column that repeats others, and says so each time.
+warnings.filterwarnings("ignore", category=ConvergenceWarning)
 
 
 @dataclass(frozen=True)

@@ -104,8 +104,8 @@ def walk(
     """The solutions at each row of (steps, tasks) penalties.
 
     Each task stops after a step that was to gain less than its `tolerance` of the objective,
-    and turns to Newton's method after its `steps`.
-    `wanted` may change between rows: the others stay where they are.
+    and turns to Newton's method after its `steps`. The caller may change `wanted` between rows,
+    and a task that is not wanted stays where it is.
     """
     start = loss.start()
     w = np.zeros((*start.shape, designs.designs.shape[2]))

@@ -33,6 +33,8 @@ class Task:
 
     sample: Sample
     z: Floats
+    first: "Task | None" = None
+    """An earlier target of the same rows, whose work on z this one shares."""
 
     @property
     def wide(self) -> bool:
@@ -50,11 +52,11 @@ class Task:
 
     @lazy
     def basis(self) -> Basis:
-        return Basis(self.z)
+        return Basis(self.z) if self.first is None else self.first.basis
 
     @lazy
     def gram(self) -> Floats:
-        return gram(self.z)
+        return gram(self.z) if self.first is None else self.first.gram
 
     def whole(self) -> "Folded":
         """As a single fold that holds no row out."""

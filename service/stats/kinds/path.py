@@ -213,7 +213,9 @@ class PathLearner(Penalised):
 def _tasks(sample: Sample, z: Floats) -> list[Task]:
     if sample.classes or sample.shape[2] == 1:
         return [Task(sample, z)]
-    return [Task(sample.with_y(y[:, None]), z) for y in sample.y.T]
+    first, *others = (sample.with_y(y[:, None]) for y in sample.y.T)
+    task = Task(first, z)
+    return [task, *(Task(other, z, task) for other in others)]
 
 
 def _held_out(sample: Sample, choices: list[_Choice]) -> HeldOut:

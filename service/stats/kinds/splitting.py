@@ -39,13 +39,14 @@ class Narrow:
         self.w, self.pull = np.zeros_like(self.reach), self.reach.copy()
         self.heaviest = np.abs(self.reach).max(-1, keepdims=True)
         self.l1 = self.heaviest.copy()
+        self.schedule = 2.0, 0.9 if stack.members[0].task.wide else 0.55
 
     def advance(self, l1: Floats, l2: Floats, tolerance: float, wanted: Bools) -> Floats:
         """The test rows' centred scores, (problems, penalties, m)."""
         sparse, dense = np.zeros((2, *l1.shape[:2], self.w.shape[2]))
         for part in chunks(int(wanted.sum()), self.grams[0].size, _CELLS):
             at = np.flatnonzero(wanted)[part]
-            rho, slack = _settings(l1[at], l2[at], self.heaviest[at], tolerance, 2)
+            rho, slack = _settings(l1[at], l2[at], self.heaviest[at], tolerance, self.schedule)
             inverses = self.grams[at] / rho
             for inverse in inverses:
                 root = inverse_root(inverse, 1.0).copy()
@@ -113,7 +114,7 @@ class _Screened:
         """Problems on ever more columns, each with the place for its answer, until no other
         column would enter. Then it writes the test rows' `scores`."""
         fold, y, n = self.fold, self.fold.centred, len(self.fold.rows)
-        rho, slack = _settings(l1, l2, self.heaviest, tolerance, 0.6)
+        rho, slack = _settings(l1, l2, self.heaviest, tolerance, (0.6, 0.55))
         w, pull = np.tile(self.w, (len(l1), 1)), self.pull * l1 / np.maximum(self.l1, l1)
         inside, urge = self.w != 0, np.abs(self.pull) / l1[-1]
         if not inside.any() and urge.max() <= 1:
@@ -158,13 +159,16 @@ def _by_woodbury(rows: Floats, factor: Floats) -> Floats:
 
 
 def _settings(
-    l1: Floats, l2: Floats, heaviest: Floats, tolerance: float, highest: float
+    l1: Floats, l2: Floats, heaviest: Floats, tolerance: float, schedule: tuple[float, float]
 ) -> tuple[Floats, Floats]:
     """ADMM's own penalty, which sets only how soon it converges, and how far a weight's slope
-    may miss its optimum. The fewer the weights, the higher the best penalty."""
+    may miss its optimum.
+
+    The best penalty falls as weights enter: by `schedule`, a factor times a power of the L1 part.
+    """
     middle = np.sqrt(l1[..., :1, :]) * np.sqrt(l1[..., -1:, :])
     share = np.maximum(middle / np.maximum(heaviest, middle), 1e-6)
-    rho = np.maximum(highest * share**0.55, l2[..., -1:, :])
+    rho = np.maximum(schedule[0] * share ** schedule[1], l2[..., -1:, :])
     return rho, tolerance * np.maximum(l1, 1e-6 * heaviest)
 
 

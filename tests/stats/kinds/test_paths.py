@@ -139,10 +139,11 @@ def test_an_outlier_in_a_column_without_weight_moves_no_prediction(rng):
     assert held.predicted == pytest.approx(refitted("lasso", sample, 0.4, Plan()), abs=5e-3)
 
 
-def test_targets_with_different_folds_keep_their_rows(rng):
+@pytest.mark.parametrize("kind", ["lasso", "svr"])
+def test_targets_with_different_folds_keep_their_rows(rng, kind):
     sample = sample_of(rng, "tall", 0)
     other = sample.x[:, 4:5] + rng.normal(size=(60, 1))
-    learner = ElasticNet(plan=Plan("stratified"))
+    learner = replace(KINDS[kind][0], plan=Plan("stratified"))
     both = learner.fit(sample.with_y(np.hstack([sample.y, other]))).held_out()
     alone = learner.fit(sample.with_y(other)).held_out()
     expected = alone.predicted[alone.rows.argsort(), 0]
