@@ -64,6 +64,8 @@ class Pool:
     def __init__(self, settings: Settings, catalogue: str, scratch: Path) -> None:
         tunables = ":".join(f"glibc.malloc.{each}" for each in _MALLOC.split())
         os.environ.setdefault("GLIBC_TUNABLES", tunables)  # read when the fork server starts
+        # An idle BLAS thread spins for 2^18 cycles, not 2^26, before it frees its core for ours.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
         _context.set_forkserver_preload([child.__name__, catalogue])
         self.warmed = threading.Event()
         self._settings = settings

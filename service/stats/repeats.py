@@ -10,12 +10,14 @@ from service.stats.sample import Sample
 
 def record_codes(values: list[Floats]) -> Ints:
     """One code for each set of rows that are equal in all these arrays, from its first row."""
+    codes = np.arange(len(values[0]))
+    if _all_differ(values[0][:, 0]):
+        return codes
     # A random projection finds the few candidates without sorting whole rows.
     rng = np.random.default_rng(0)
     few = np.hstack([part[:, :: max(1, part.shape[1] // 8)] for part in values])
     keys = (np.nan_to_num(few) * rng.normal(size=few.shape[1])).sum(1)
-    codes, ordered = np.arange(len(keys)), np.sort(keys)
-    if (ordered[1:] != ordered[:-1]).all():
+    if _all_differ(keys):
         return codes
     _, code, counts = np.unique(keys, return_inverse=True, return_counts=True)
     seen: dict[bytes, int] = {}
@@ -25,6 +27,11 @@ def record_codes(values: list[Floats]) -> Ints:
     ):
         codes[row] = seen.setdefault(record.tobytes(), int(row))
     return codes
+
+
+def _all_differ(values: Floats) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] > ordered[:-1]).all())
 
 
 def copies_are_telling(sample: Sample) -> bool:

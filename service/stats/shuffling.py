@@ -190,7 +190,8 @@ def _absolute(a: Floats, b: Floats) -> tuple[Floats, Floats]:
         part[:, 1:] = values = pooled.take(places)
         ranks -= starts
         sides.append((places, values, ranks))
-    sums.cumsum(1, out=sums)
+    for some in sums if n > 1000 else [sums]:  # NumPy keeps its lock for a few lines, however long
+        some.cumsum(-1, out=some)
     sums -= sums[:, -1:] / 2
     for (places, values, below), other in zip(sides, (np.imag, np.real), strict=True):
         # `below` is c, counted from where its line starts in `sums`.

@@ -34,17 +34,14 @@ class LeastSquares(Learner):
         spectrum = Spectrum(design)
         used = np.asarray(design.any(0))
         free = int(used.sum())
-        poor = _is_poor(spectrum, free)
-        if poor:
+        if _is_poor(spectrum, free):
             spectrum = Spectrum(design, precise=True)
         rank, mean = len(spectrum.values), sample.y.mean(0)
         y, none = sample.y - mean, np.zeros(len(mean))
         projection = spectrum.project(y)
         weights = spectrum.expand(spectrum.gains(none) * projection)
-        if poor:  # a step of iterative refinement wins back a digit
-            weights += spectrum.expand(
-                spectrum.gains(none) * spectrum.project(y - design @ weights)
-            )
+        # A step of iterative refinement wins back a digit.
+        weights += spectrum.expand(spectrum.gains(none) * spectrum.project(y - design @ weights))
         weights[~used] = 0
 
         def posterior() -> Posterior:
