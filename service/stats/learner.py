@@ -111,11 +111,11 @@ class Learner(ABC):
         return self
 
     def warm(self, model: Model, sample: Sample) -> "Learner":
-        """The learner, starting its search from this model of that sample."""
+        """The learner, starting its search from this model of that sample. It gives means only."""
         return self
 
     def alone(self) -> "Learner":
-        """The learner for a single column, where there is nothing to gain by tuning."""
+        """The learner for a single column, where tuning gains nothing. It gives means only."""
         return self
 
     def ridge_penalty(self) -> float | None:

@@ -57,7 +57,7 @@ class Shuffler:
     def rises(self, blocks: Blocks) -> Floats:
         """(blocks, outputs): the mean rise."""
         if not (is_exact(self.model, self.loss) and self.loss.base == "mae"):
-            rises: Floats = self.terms(blocks).mean(0)
+            rises: Floats = self.terms(blocks, as_donors=False).mean(0)
             return rises
         a, b = self._sides(blocks)
         a.sort()
@@ -69,19 +69,20 @@ class Shuffler:
             across / (a.shape[-1] * b.shape[-1]) - self.unshuffled.mean(0), b
         )
 
-    def terms(self, blocks: Blocks) -> Floats:
+    def terms(self, blocks: Blocks, as_donors: bool = True) -> Floats:
         """(rows, blocks, outputs), whose mean is the rise and whose spread is its error.
 
-        A row counts twice in that error: as the row that is scored, and as a donor.
+        A row counts twice in that error: as the row that is scored, and as a donor. The second
+        part adds nothing to the mean.
         """
         if exact := is_exact(self.model, self.loss):
             a, b = self._sides(blocks)
             both = _absolute(a, b) if self.loss.base == "mae" else _squared(a, b)
             own, given = (side.transpose(2, 0, 1) for side in both)
         else:
-            own, given = self._sampled(blocks)
+            own, given = self._sampled(blocks, as_donors)
         terms: Floats = own - self.unshuffled[:, None]
-        if self.donors is None:
+        if as_donors:
             terms += given
             terms -= given.mean(0)
         return self._zero_if_unused(terms, b) if exact else terms
@@ -117,18 +118,23 @@ class Shuffler:
         return draws
 
     @cached_property
+    def _receivers(self) -> Ints:
+        """(draws, donors): the place among all draws at which each row was given."""
+        return self._draws.argsort(1) + len(self.z) * np.arange(len(self._draws))[:, None]
+
+    @cached_property
     def _replaced(self) -> list[Callable[[Ints, Floats, Floats, Ints], Floats]]:
         return [process.shuffled(self.z) for process in self.model.processes]
 
-    def _sampled(self, blocks: Blocks) -> tuple[Floats, Floats]:
+    def _sampled(self, blocks: Blocks, as_donors: bool) -> tuple[Floats, Floats]:
         draws = self._draws
         own = np.empty((len(self.z), len(blocks), self.scores.shape[1]))
         given = np.zeros_like(own)
         for some in chunks(len(blocks), draws.size * self.scores.shape[1], 1 << 17):
             losses = self.loss(self.model.respond(self._shuffled_scores(blocks.part(some))))
             own[:, some] = losses.mean(1).transpose(1, 0, 2)
-            if self.donors is None:
-                by_donor = losses[:, np.arange(len(draws))[:, None], draws.argsort(1)]
+            if as_donors:
+                by_donor = losses.reshape(len(losses), draws.size, -1).take(self._receivers, 1)
                 given[:, some] = by_donor.mean(1).transpose(1, 0, 2)
         if self.donors is None and len(draws) < len(self.z):  # one time in n a row draws itself
             own += (self.unshuffled[:, None] - own) / len(self.z)
@@ -141,7 +147,7 @@ class Shuffler:
             own, given = (
                 self._contributions(rows, blocks).transpose(0, 2, 1) for rows in (self.z, source)
             )
-            return (self.scores - own)[:, None] + given[:, self._draws]
+            return (self.scores - own)[:, None] + given.take(self._draws, 1)
         kept, given = (
             self.z[:, blocks.columns] - self.part(self.z, blocks),
             self.part(source, blocks),

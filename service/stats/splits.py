@@ -28,7 +28,9 @@ class Split:
 
     @property
     def train(self) -> Ints:
-        return np.delete(np.arange(self.size), self.excluded)
+        kept = np.ones(self.size, bool)
+        kept[self.excluded] = False
+        return kept.nonzero()[0]
 
 
 def splits(sample: Sample, plan: Plan, rng: Generator) -> list[Split]:

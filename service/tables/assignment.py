@@ -68,7 +68,7 @@ def assign(table: Table, roles: Roles, extras: Sequence[str]) -> Assignment:
     busy = {*targets, *confounds, *extra, *excluded, *excluded_by_glob, given_id, group}
     offered = range(len(table.names)) if roles.features is None else matched
     chosen = set(named).difference(excluded)
-    features = sorted(chosen.union(column for column in offered if column not in busy))
+    features = sorted(chosen.union(set(offered).difference(busy)))
     found = Assignment(
         targets, features, chosen, confounds, extra, categorical, id_column, group, rival
     )
