@@ -83,8 +83,6 @@ class Study:
         recipe: Recipe = self.request
         if self._stored is not None:  # with new data, `id` names a column of that table
             recipe = self._changed(["group"] if self.has_new_data else ["group", "id"])
-        elif recipe.features is None:  # so that a large table's columns are not chosen twice
-            self.workspace.reserve(min(decomposition_seconds(*self._table.numbers.shape), 1.0))
         found = prepare(recipe, self._table, *self._needs)
         if found.is_small:
             self.workspace.keep_one_thread()
@@ -281,6 +279,9 @@ class Study:
 
 
 def training_table(recipe: Recipe, workspace: Workspace) -> Table:
+    """A fit on all of a large dataset moves to a worker before the dataset is opened."""
+    if recipe.features is None and (shape := workspace.shape(recipe.data)):
+        workspace.reserve(min(decomposition_seconds(*shape), 1.0))
     if (table := workspace.table("data", recipe.data, recipe)) is None:
         instead = ", or the `model_id` of a stored model" if isinstance(recipe, Analysis) else ""
         raise Invalid("missing_data", f"Send `data`, the table to fit on, and `target`{instead}.")

@@ -77,6 +77,13 @@ class Workspace:
             advice = f"To send a file, upload it: curl -F {field}=@table.csv"
             raise NotFound(error.code, f"`{field}`: {error.detail} {advice}") from None
 
+    def shape(self, value: TableSource | None) -> tuple[int, int] | None:
+        """Rows and columns, if this is one of the owner's datasets."""
+        record = self._store.find(DatasetRecord, value) if isinstance(value, str) else None
+        if record is None or record.owner != self._owner:
+            return None
+        return record.n_rows, record.n_columns
+
     def dataset(self, id: str) -> tuple[DatasetRecord, Table]:
         if id not in self._datasets:
             record = self._store.get(DatasetRecord, self._owner, id)

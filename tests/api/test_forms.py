@@ -109,6 +109,7 @@ def test_a_bad_field_is_named(query, words):
         ({"level": "0.9"}, '`level` should be a number, not "0.9".'),
         ({"seed": True}, "`seed` should be a whole number, not true."),
         ({"group": True}, "`group` should be text or false, not true."),
+        ({"model": 3}, "`model` should be an object, not 3."),
         ({"data": {"x": 1}}, "`data.x` should be a list, not 1."),
         ({"where": [{"op": "missing"}]}, "`where[0].column` is required."),
         (
