@@ -36,8 +36,8 @@ def quick(work):
 
 
 @contextmanager
-def serving():
-    with tempfile.TemporaryDirectory() as folder, Server(data_dir=folder) as server:
+def serving(data_dir=None):
+    with tempfile.TemporaryDirectory() as folder, Server(data_dir=data_dir or folder) as server:
         wait_until_idle(server)
         yield server, Service(server.url)
 
@@ -127,20 +127,20 @@ def watched(server, work):
         work()
     finally:
         done.set()
-    return f"{duration(time.perf_counter() - start)}, {max(peak) / 1e9:.1f} GB"
+    return f"{duration(time.perf_counter() - start)}, {max(peak) / 1e9:.2f} GB"
 
 
 def sizes():
     paths = ["weights", "patterns", "validations", "importances", "stability"]
     head("Table", *paths)
     for shape in [(200_000, 100), (1000, 80_000)]:
-        with serving() as (server, service):
-            data = service.upload(frame(*linear(np.random.default_rng(2), *shape, shared=0.3)))
-            cells = [
-                watched(server, partial(service.post, path, data=data, target="y"))
-                for path in paths
-            ]
-            row("{:,} x {:,} ({:.2f} GB)".format(*shape, 8e-9 * np.prod(shape)), *cells)
+        with tempfile.TemporaryDirectory() as folder:
+            with serving(folder) as (_, service):  # what the upload took is not counted
+                data = service.upload(frame(*linear(np.random.default_rng(2), *shape, shared=0.3)))
+            with serving(folder) as (server, service):
+                ask = partial(service.post, data=data, target="y")
+                cells = [watched(server, partial(ask, path)) for path in paths]
+        row("{:,} x {:,} ({:.2f} GB)".format(*shape, 8e-9 * np.prod(shape)), *cells)
 
 
 if __name__ == "__main__":

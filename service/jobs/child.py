@@ -18,6 +18,7 @@ from service.jobs.inline import SMALL_SECONDS, TooHeavy
 from service.jobs.threads import Budget
 from service.operations.workspace import Watcher
 from service.settings import Settings, cores
+from service.stats.threads import share_cores
 from service.storage.store import Store
 
 _REPORT_SECONDS = 0.1
@@ -62,7 +63,9 @@ class _Reporter(Watcher):
         self._share_cores()
 
     def _share_cores(self) -> None:
-        self._budget.use(self._budget.share() if self._heavy and not self._one_thread else 1)
+        share = self._budget.share()
+        share_cores(share > 1)
+        self._budget.use(share if self._heavy and not self._one_thread else 1)
 
 
 def serve(

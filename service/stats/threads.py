@@ -25,6 +25,7 @@ _MOST_CELLS = 1 << 23
 _PIECES_AT_ONCE = 8
 _withheld = ContextVar("withheld", default=1)
 _mapping = ContextVar("mapping", default=False)
+_shared = True
 
 
 @cache
@@ -69,6 +70,12 @@ def _others() -> ThreadPoolExecutor | None:
     return ThreadPoolExecutor(count) if count else None
 
 
+def share_cores(shared: bool) -> None:
+    """Threads that have no core of their own only add hand-overs of the interpreter's lock."""
+    global _shared
+    _shared = shared
+
+
 def mapped(
     work: Callable[[Piece], Value], pieces: Iterable[Piece], cells: int = 0
 ) -> Iterator[Value]:
@@ -91,8 +98,11 @@ def _together(
     """This thread does every piece that no other has begun, so it never waits in a queue."""
     token = _mapping.set(True)
     with single():
-        offered = [others.submit(copy_context().run, work, piece) for piece in pieces[1:]]
+        others_do = pieces[1:] if _shared else []
+        offered = [others.submit(copy_context().run, work, piece) for piece in others_do]
         try:
+            if not offered:
+                return list(map(work, pieces))
             done = {0: work(pieces[0])}
             for place, future in enumerate(offered, 1):
                 if future.cancel():

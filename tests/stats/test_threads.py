@@ -56,3 +56,10 @@ def test_pieces_are_read_by_the_caller_and_keep_its_floating_point_settings():
     with np.errstate(divide="ignore"):
         found = set(threads.mapped(lambda reader: (reader, np.geterr()["divide"]), pieces))
     assert found == {(threading.get_ident(), "ignore")}
+
+
+def test_without_a_second_core_the_caller_does_every_piece(monkeypatch):
+    monkeypatch.setattr(threads, "_shared", True)  # so that it is put back
+    threads.share_cores(False)
+    doers = threads.mapped(lambda _: time.sleep(0.002) or threading.get_ident(), range(10))
+    assert set(doers) == {threading.get_ident()}
