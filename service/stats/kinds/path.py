@@ -193,16 +193,17 @@ class PathLearner(Penalised):
 
     def _choose_in_turn(self, folded: Folded, grid: Floats, stops: bool) -> _Choice:
         """For more folds than can be held at once: each batch walks the whole grid."""
-        paths = []
+        y = folded.task.sample.y[np.concatenate([split.test for split in folded.splits])]
+        found, rows = np.empty((len(grid), *y.shape)), slice(0, 0)
         for splits in folded.batches():
             stack = Stack([Folded(folded.task, splits)])
-            path = self.path(stack, grid[:, None], np.ones(1, bool))
-            paths.append([scores[stack.counted] for scores in path])
-        y = folded.task.sample.y[np.concatenate([split.test for split in folded.splits])]
-        ranking, found = Ranking([grid], stops), np.concatenate(paths, axis=1)
+            rows = slice(rows.stop, rows.stop + int(stack.counted.sum()))
+            for step, scores in enumerate(self.path(stack, grid[:, None], np.ones(1, bool))):
+                found[step, rows] = scores[stack.counted]
+        ranking = Ranking([grid], stops)
         for scores in found:
             ranking.add(self.loss(y, scores).sum(keepdims=True))
-        return _Choice(ranking.chosen(0), folded.splits, found[ranking.best[0]])
+        return _Choice(ranking.chosen(0), folded.splits, found[ranking.best[0]].copy())
 
     def _pooled(self, stack: Stack, y: Floats, scores: Floats) -> Floats:
         rows = self.loss(*(each.reshape(-1, y.shape[-1]) for each in (y, scores)))
