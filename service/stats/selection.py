@@ -15,7 +15,7 @@ from service.stats.scaler import standardise
 _SCREENED_CELLS = 1 << 18
 
 # The path passes over a column that repeats others, and says so each time.
-warnings.filterwarnings("ignore", category=ConvergenceWarning)
+warnings.filterwarnings("ignore", category=ConvergenceWarning, module=r".*\._least_angle")
 
 
 @dataclass(frozen=True)
