@@ -102,7 +102,7 @@ def _solution(task: Task, near: Floats, l1: float, l2: float) -> Solution:
     if l2 and len(active):
         ridge = l2 + 1e-11
         root = inverse_root(_short_product(task, active), ridge)
-        effective = len(root) - ridge * float((root * root).sum())
+        effective = max(len(root) - ridge * float((root * root).sum()), 0.0)
     return Solution(w[:, None], mean, np.array([effective]), converged)
 
 
@@ -131,12 +131,12 @@ def _newton_step(task: Task, active: Ints, slope: Floats, ridge: float) -> Float
 def _polish(task: Task, y: Floats, w: Floats, l1: float, l2: float) -> tuple[Floats, bool]:
     """Newton steps on the active weights, until the optimality conditions hold.
 
-    A step stops where a weight would change sign.
+    A step stops where a weight would change sign, so each of the start's may take one to leave.
     """
     z, n = task.z, len(y)
     tolerance = 1e-9 * l1 + 1e-14 * np.sqrt(y @ y / n)
     w[np.abs(w) * (1 + l2) <= tolerance] = 0
-    for _ in range(100 + 4 * min(z.shape)):
+    for _ in range(100 + 20 * min(z.shape) + np.count_nonzero(w)):
         slope = z.T @ (y - z @ w) / n - l2 * w
         signs = np.sign(w)
         if np.abs(slope - l1 * signs)[w != 0].max(initial=0) <= tolerance:
