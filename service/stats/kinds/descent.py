@@ -16,7 +16,10 @@ from service.stats.arrays import Bools, Floats, Ints
 from service.stats.kinds.basis import fill
 from service.stats.kinds.folded import Fold, Folded, Stack, padded
 from service.stats.kinds.hessian import is_too_large, minima
-from service.stats.kinds.smooth import Loss
+from service.stats.kinds.smooth import Loss, SquaredHinge
+
+_FEW_COLUMNS = 100
+"""With so few, Newton's method is the quicker way wherever much of the gain is hidden."""
 
 
 class Designs(NamedTuple):
@@ -47,6 +50,12 @@ class Designs(NamedTuple):
                 own[:, 0, 1 : 1 + each.task.z.shape[1]] = each.moments[1]
         variances, axes = map(padded, zip(*(each.task.basis.axes for each in members), strict=True))
         return Designs(designs, penalised, variances[:, None, None], axes[:, None])
+
+    @property
+    def columns(self) -> Ints:
+        """Each task's, without the padding."""
+        columns: Ints = (self.variances[:, 0, 0] > 0).sum(-1)
+        return columns
 
     def scores(self, w: Floats) -> Floats:
         return _product(w, self.designs)
@@ -153,10 +162,26 @@ def _descend(
         direction = np.maximum(kept, 0) * direction - steepest
         earlier, size = gradient, np.abs(loss.dot(steepest, gradient)) + 1e-300
         at, gain = _step(loss, ridge, at, direction, designs.scores(direction), moving)
+        if isinstance(loss, SquaredHinge):
+            hidden = _hidden(designs, at, penalty)
+            gain *= hidden
+            steps = np.where((hidden > 10) & (designs.columns <= _FEW_COLUMNS), 1, steps)
         moving, steps = moving & (gain > tolerance), steps - 1
         if (slow := moving & (steps == 0)).any():
             at, moving = _by_newton(designs, loss, ridge, at, tolerance, slow), moving & ~slow
     return at
+
+
+def _hidden(designs: Designs, at: Point, penalty: Floats) -> Floats:
+    """How many times more than a step's gain each task may still have to gain.
+
+    With few rows inside a hinge's margin, some directions are held by the penalty alone. The
+    preconditioner takes them to be as stiff as the rest, and barely moves along them.
+    """
+    inside = at.curvature.sum(-1) / 2
+    few = inside < 1.5 * designs.columns[:, None, None]
+    hidden: Floats = np.maximum((few * inside).max((1, 2)) / 50 / penalty.ravel(), 1)
+    return hidden
 
 
 def _by_newton(

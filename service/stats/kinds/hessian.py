@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from service.stats.arrays import Floats, chunks
-from service.stats.kinds.smooth import Local, Loss, Multinomial
+from service.stats.kinds.smooth import Local, Loss, Multinomial, SquaredHinge
 
 _LARGEST_HESSIAN = 800
 """Beyond so many coefficients of coupled outputs, conjugate gradients go all the way."""
@@ -45,19 +45,25 @@ def _minimise(design: Floats, loss: Loss, ridge: Floats, w: Floats, tolerance: f
         return local.value.item() + float(np.vdot(ridge * w, w)) / 2, local
 
     value, local = at(w)
-    for _ in range(200):
+    for _ in range(200 + 4 * len(design)):
         gradient = local.slope @ design.T + ridge * w
         factor = factorised(_hessian(design, loss, local), ridge)
         step = lapack.dpotrs(factor, gradient.ravel(), lower=True)[0].reshape(w.shape)
         if loss.coupled:
             step -= step.mean(0)
         promised = float(np.vdot(gradient, step))
+        if isinstance(loss, SquaredHinge) and promised > 1e-24 * value:
+            lean, bend = -np.vdot(ridge * step, w), np.vdot(ridge * step, step)
+            if length := loss.best_length(w @ design, -step @ design, lean, bend):
+                w = w - length * step  # rows cross the margin, so the promise says little
+                value, local = at(w)
+                continue
         if promised <= tolerance * value:
             return Minimum(w - step, True, factor)
         for halvings in range(60):
             trial = w - step / 2**halvings
             reached, local = at(trial)
-            if reached <= value - 0.1 * promised / 2**halvings:
+            if reached < value - 0.1 * promised / 2**halvings:
                 break
         else:
             return Minimum(w, promised <= 1e-8 * value, factor)
@@ -102,7 +108,7 @@ def factorised(hessian: Floats, ridge: Floats) -> Floats:
 def effective_parameters(factor: Floats, penalty: float) -> float:
     """The trace of the hat matrix, less the intercept's 1."""
     inverse = lapack.dtrtri(factor, lower=True)[0][:, 1:].T
-    return len(inverse) - penalty * float(np.vdot(inverse, inverse))
+    return max(len(inverse) - penalty * float(np.vdot(inverse, inverse)), 0.0)
 
 
 def hessian_seconds(n: int, p: int) -> float:

@@ -125,6 +125,25 @@ class SquaredHinge(Loss):
     def start(self) -> Floats:
         return 2 * self.shares - 1
 
+    def best_length(self, scores: Floats, change: Floats, lean: float, bend: float) -> float | None:
+        """Along a change of one problem's scores, or None if no row crosses the margin within it.
+
+        `lean` and `bend` are the penalty's two derivatives along it.
+        """
+        short, rate = (self.signs * scores + self.train)[0], (self.signs * change)[0]
+        inside = short > 0
+        if (inside == (short + rate > 0)).all():
+            return None
+        lean, bend = lean + 2 * (short * inside) @ rate, bend + 2 * (rate * inside) @ rate
+        crossing = np.flatnonzero(np.where(inside, rate < 0, rate > 0))
+        knots = -short[crossing] / rate[crossing]
+        order = knots.argsort()
+        knots, rate = knots[order], rate[crossing[order]]
+        more = 2 * rate * np.abs(rate)
+        leans, bends = np.append(lean, -knots * more).cumsum(), np.append(bend, more).cumsum()
+        piece = np.append(leans[:-1] + knots * bends[:-1] >= 0, True).argmax()
+        return float(-leans[piece] / bends[piece]) if bends[piece] > 0 else None
+
 
 class Hyperbola(Loss):
     """sqrt(error^2 + width^2) - width: the absolute error, rounded over a tenth of y's spread."""
