@@ -86,13 +86,13 @@ def _jobs_a_minute(workers, path, request):
 
 def _lasso(service):
     x, y = linear(np.random.default_rng(0), 638, 68, shared=0.7)
-    return {"data": service.upload(frame(x, y)), "target": "y", "model": "lasso", "repeats": 10}
+    return {"data": service.upload(frame(x, y)), "target": "y", "model": "lasso", "repeats": 100}
 
 
 def throughput():
     for name, path, request in [
         ("ARD Gaussian process fits, 1,000 x 8", "models", lambda service: _gp(service, 1000)),
-        ("Lasso stability, 10 pairs of halves, 638 x 68", "stability", _lasso),
+        ("Lasso stability, 100 pairs of halves, 638 x 68", "stability", _lasso),
     ]:
         one, two = (_jobs_a_minute(workers, path, request) for workers in (1, 2))
         print(
