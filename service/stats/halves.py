@@ -1,5 +1,6 @@
 """Fits on both halves of a sample, many splits at a time."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -40,11 +41,11 @@ class Halves:
     def __call__(self, first: Bools, y: Floats) -> Floats:
         """(splits, 2, 3, p, outputs), from (splits, n) halves and (splits, n, outputs) targets."""
         inside = np.stack([first, ~first], axis=1).reshape(2 * len(first), -1)
-        try:
-            if not self.has_shortcut:
-                raise _NeedsRefit
-            found = _Shortcut(self, inside, y).described()
-        except _NeedsRefit:
+        found = None
+        if self.has_shortcut:
+            with suppress(_NeedsRefit):
+                found = _Shortcut(self, inside, y).described()
+        if found is None:
             parts = (
                 self.sample.with_y(y[k // 2]).take(np.flatnonzero(rows))
                 for k, rows in enumerate(inside)

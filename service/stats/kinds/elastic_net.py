@@ -32,7 +32,7 @@ class ElasticNet(PathLearner):
         if n > 1.5 * p:
             unexplained, spread = _least_squares(task, centred, reach)
             lightest = 0.1 * np.sqrt(ratio(unexplained / (n - p) * p, n * n * spread, 0.0))
-            decades = min(max(np.log10(heaviest / max(float(lightest), 1e-300)), 1), 6)
+            decades = min(max(np.log10(heaviest) - np.log10(max(float(lightest), 1e-300)), 1), 6)
         return heaviest * 10 ** -np.arange(0, decades + 1e-9, 1 / _STEPS_PER_DECADE)
 
     def path(self, stack: Stack, penalties: Floats, wanted: Bools) -> Iterator[Floats]:
