@@ -49,7 +49,9 @@ class Glance:
         try:
             with suppress(sqlite3.Error):
                 if self._connection is None:
-                    self._connection = sqlite3.connect(self._path, 0, check_same_thread=False)
+                    self._connection = sqlite3.connect(
+                        self._path, timeout=0, check_same_thread=False
+                    )
                 query = f"SELECT 1 FROM {table.name} WHERE id = ?"
                 return bool(self._connection.execute(query, [id]).fetchall())
             return False
