@@ -54,7 +54,7 @@ def _value(name: str, text: str, shapes: list[Shape]) -> Any:
     bare = text.strip()
     if {"[": "array", "{": "object"}.get(bare[:1]) in types:
         try:
-            return parse_json(bare, f"`{name}`")
+            return parse_json(bare.encode(), f"`{name}`")
         except Malformed as error:
             if takes_text and not re.match(r"""\{|\[\s*["'{]""", bare):
                 return text  # a glob, such as [lr]h_*

@@ -1,12 +1,14 @@
 """Errors as a client sees them, and the wording of a request that does not fit its schema."""
 
 import json
+import re
 from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Any, TypeVar
 
+from jiter import from_json
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails, from_json
+from pydantic_core import ErrorDetails
 
 from service.errors import ClearfitError, Invalid, Malformed, did_you_mean
 from service.schemas.base import Request, Result
@@ -52,13 +54,17 @@ class Problem(Result):
         )
 
 
-def parse_json(text: bytes | str, what: str) -> Any:
+def parse_json(text: bytes, what: str) -> Any:
+    """Unlike pydantic, its parser jiter can refuse a repeated key, which would lose a column."""
     try:
-        return from_json(text)
+        return from_json(text, catch_duplicate_keys=True)
     except ValueError as error:
         if str(error).startswith("recursion limit"):
             detail = f"{what} nests more than 200 levels deep, which is the limit for JSON."
             raise Invalid("too_deep", detail) from None
+        if repeated := re.fullmatch(r"Detected duplicate key (.*) at (line .*)", str(error), re.S):
+            detail = f"{what} has the key {repeated[1][:80]} twice in one object, at {repeated[2]}."
+            raise Invalid("duplicate_key", f"{detail} Name each column or field once.") from None
         raise Malformed("invalid_json", f"{what} is not valid JSON: {error}.") from None
 
 

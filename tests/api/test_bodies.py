@@ -158,3 +158,15 @@ def test_a_body_of_many_batches_is_stored_in_order(start_server):
         for offset in range(0, 600_000, 59_999):
             page = client.get(f"{path}/rows?offset={offset}&limit=1").json()
             assert (page["n_rows"], page["items"]) == (600_000, [{"x": offset, "y": 0.5}])
+
+
+@pytest.mark.parametrize(
+    "table", ['{"x": [1, 2], "y": [3, 4], "x": [5, 6]}', '[{"x": 1, "y": 3, "x": 5}]']
+)
+def test_a_column_named_twice_inline_is_refused_and_not_lost(client, table):
+    body = f'{{"data": {table}}}'
+    for sent in ({"content": body, "headers": JSON}, {"data": {"data": table}}):
+        problem = client.post("/v1/datasets", **sent).json()
+        assert (problem["status"], problem["code"]) == (422, "duplicate_key")
+        assert 'the key "x" twice' in problem["detail"]
+    assert client.get("/v1/datasets").json()["items"] == []
